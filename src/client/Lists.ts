@@ -1,0 +1,72 @@
+/**
+ * Reads a server's lists page by page. One bad item hides no other, and a server whose cursors go in a circle cannot
+ * keep the client reading.
+ */
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Record from "effect/Record"
+import * as Stream from "effect/Stream"
+import * as Claims from "../protocol/Claims.ts"
+import { brief, type RequestError } from "../protocol/Errors.ts"
+import * as Methods from "../protocol/Methods.ts"
+import * as Schemas from "../protocol/Schemas.ts"
+import * as Shape from "../protocol/Shape.ts"
+import type * as Wire from "../protocol/Wire.ts"
+import type { Connector } from "./Connector.ts"
+import { type CallOptions, type Send, unreadable } from "./Requests.ts"
+
+type Item = Wire.Listings[Wire.ListName]
+
+const maxPages = 10_000
+
+const shapes = Record.map(Schemas.listings, (schema) => Shape.wire<Item>(schema))
+
+const keyOf = (list: Wire.ListName, item: Item): unknown =>
+  list === "resources"
+    ? (item as Wire.Resource).uri
+    : list === "resourceTemplates"
+      ? (item as Wire.ResourceTemplate).uriTemplate
+      : item.name
+
+export const stream = <List extends Wire.ListName>(
+  connector: Connector,
+  send: Send,
+  list: List,
+  options?: CallOptions
+): Stream.Stream<Wire.Listings[List], RequestError> =>
+  Stream.suspend(() => {
+    const method = Methods.lists[list]
+    const [cursors, keys] = [new Set<string>(), new Set<unknown>()]
+    const { connection, revision, server } = connector.last()
+    const mirrors = list === "tools" && revision.stateless && connection.link.exchanges
+    // Many servers that have resources do not know the method for templates.
+    const mayLack = list === "resourceTemplates" || !server.capabilities[list as Wire.Watchable]
+
+    const read = Effect.fnUntraced(function* (cursor: string | undefined) {
+      const page = yield* Effect.catchReason(
+        send(method, { cursor }, options),
+        "ProtocolError",
+        "MethodNotFound",
+        (_reason, error) => (mayLack ? Effect.succeed(undefined) : Effect.fail(error))
+      )
+      const items: Array<Item> = []
+      for (const raw of page?.[list] ?? []) {
+        const decoded = yield* Effect.result(shapes[list].decode(raw))
+        const item = decoded._tag === "Success" ? decoded.success : undefined
+        const problem =
+          decoded._tag === "Failure" ? decoded.failure : mirrors && Claims.problemWith((item as Wire.Tool).inputSchema)
+        if (problem)
+          yield* Effect.logWarning(
+            `Skipped ${brief(JSON.stringify(raw), 80)} in ${method.name}: ${JSON.stringify(problem)}`
+          )
+        else if (keys.size < keys.add(keyOf(list, item!)).size) items.push(item!)
+      }
+      const next = Option.filter(
+        Option.fromUndefinedOr(page?.nextCursor),
+        (each) => cursors.size < cursors.add(each).size
+      )
+      if (cursors.size >= maxPages) return yield* unreadable(method.name, `more than ${maxPages} pages`)
+      return [items as Array<Wire.Listings[List]>, next] as const
+    })
+    return Stream.paginate(undefined as string | undefined, read)
+  })

@@ -1,0 +1,37 @@
+/**
+ * The request that a handler is serving. Every handler can use this service, and no Layer has to provide it.
+ */
+import * as Context from "effect/Context"
+import type * as Effect from "effect/Effect"
+import type * as Methods from "../protocol/Methods.ts"
+import type * as Wire from "../protocol/Wire.ts"
+import type { Caller, Incoming } from "./Connection.ts"
+
+/** The request that the current handler is serving. */
+export class Call extends Context.Service<Call, Incoming>()("mcp-effect/Call") {
+  /** Who is calling. */
+  static override readonly caller: Effect.Effect<Caller, never, Call> = Call.useSync((call) => call.caller)
+
+  /** The request's `_meta`. */
+  static readonly meta: Effect.Effect<Wire.JsonObject, never, Call> = Call.useSync(
+    (call) => (call.params as Wire.WithMeta)._meta ?? {}
+  )
+
+  /** Reports progress, if the caller follows it. A value that does not rise is not sent. */
+  static progress(progress: number, details?: Omit<Wire.Progress, "progress">): Effect.Effect<void, never, Call> {
+    return Call.use((call) => call.progress({ progress, ...details }))
+  }
+
+  /** Sends a log message to the client, if it asked for this level. */
+  static log(level: Wire.LogLevel, data: unknown, logger?: string): Effect.Effect<void, never, Call> {
+    return Call.use((call) => call.log({ level, data, logger }))
+  }
+
+  /** Sends a custom notification to the caller, ahead of the result. */
+  static notify<P>(method: Methods.Notification<P>, params: P): Effect.Effect<void, never, Call> {
+    return Call.use((call) => call.notify(method, params))
+  }
+
+  /** Frees the connection during a long call, where the client can come back for the result. Elsewhere it does nothing. */
+  static readonly release: Effect.Effect<void, never, Call> = Call.useSync((call) => call.release())
+}

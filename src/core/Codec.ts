@@ -1,0 +1,221 @@
+/**
+ * Codec: from a frame to typed messages and back, through Schema, for a revision. It is pure and synchronous.
+ * Decoding never throws: what cannot be read becomes an `Invalid` message that holds the error to answer with.
+ */
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import type * as Exit from "effect/Exit"
+import * as Layer from "effect/Layer"
+import * as Predicate from "effect/Predicate"
+import * as Schema from "effect/Schema"
+import * as SchemaParser from "effect/SchemaParser"
+import { compile, once } from "../protocol/compile.ts"
+import { ProtocolError } from "../protocol/Errors.ts"
+import type * as Methods from "../protocol/Methods.ts"
+import type { Revision } from "../protocol/Revision.ts"
+import * as Schemas from "../protocol/Schemas.ts"
+import * as Shape from "../protocol/Shape.ts"
+import * as Wire from "../protocol/Wire.ts"
+import * as JsonText from "./JsonText.ts"
+import type { Frame } from "./Transport.ts"
+
+type Id = Wire.RequestId
+
+/** A JSON-RPC message. Its params or result are decoded later, once the method is known. */
+export type Message =
+  | { readonly _tag: "Request"; readonly id: Id; readonly method: string; readonly params: Wire.JsonObject }
+  | { readonly _tag: "Notification"; readonly method: string; readonly params: Wire.JsonObject }
+  | { readonly _tag: "Result"; readonly id: Id; readonly result: Wire.JsonObject }
+  | { readonly _tag: "Error"; readonly id: Id | undefined; readonly error: Wire.ErrorObject }
+  | {
+      readonly _tag: "Invalid"
+      readonly id: Id | undefined
+      /** What it was meant to be, as far as can be told. */
+      readonly meant: "request" | "notification" | "response" | "unknown"
+      readonly error: ProtocolError
+    }
+
+/** What a result is written for. */
+export interface Answering {
+  readonly id: Id
+  readonly revision: Revision
+  /** Who answers. Stateless results say so. */
+  readonly info: Wire.Implementation
+}
+
+/** What a Codec does. Encoding a value that breaks its schema is a defect, and throws. */
+export interface Service {
+  /** One message, or the members of a batch. */
+  readonly decode: (frame: Frame) => Message | ReadonlyArray<Message>
+  /** What can be told about a frame that is refused unread. */
+  readonly refuse: (excerpt: string, reason: string) => Message
+  /** Params or a result, as its type or else the explanation. */
+  readonly decodeValue: <A>(shape: Shape.Shape<A, never>, json: unknown) => Exit.Exit<A, string>
+  /** A request, or without an id a notification. `meta` is added to the params' `_meta`. */
+  readonly encodeCall: <P>(
+    method: Methods.Notification<P>,
+    params: P,
+    options: { readonly id?: Id | undefined; readonly revision: Revision; readonly meta?: Wire.JsonObject | undefined }
+  ) => Frame
+  readonly encodeResult: <P, R>(method: Methods.Request<P, R>, result: R | Wire.Interim, to: Answering) => Frame
+  readonly encodeError: (error: ProtocolError, id: Id | undefined, revision: Revision | undefined) => Frame
+  readonly encodeBatch: (frames: ReadonlyArray<Frame>) => Frame
+}
+
+// ---- Decoding
+
+const jsonrpc = Schema.Literal("2.0")
+const IncomingId = Schema.Union([Schema.String, Schema.Finite])
+const CallFrame = Schema.Struct({
+  jsonrpc,
+  method: Schema.String,
+  id: Schema.optionalKey(IncomingId),
+  params: Schema.optionalKey(Schema.NullOr(Schemas.JsonObject))
+})
+const ResponseFrame = Schema.Union([
+  Schema.Struct({ jsonrpc, id: IncomingId, result: Schemas.JsonObject, error: Schema.optionalKey(Schema.Null) }),
+  Schema.Struct({
+    jsonrpc,
+    id: Schema.optionalKey(Schema.NullOr(IncomingId)),
+    error: Schemas.ErrorObject,
+    result: Schema.optionalKey(Schema.Null)
+  })
+])
+const isCall = SchemaParser.is(compile(CallFrame))
+const isResponse = SchemaParser.is(compile(ResponseFrame))
+const isId = SchemaParser.is(IncomingId)
+
+const invalid = (id: Id | undefined, meant: (Message & { _tag: "Invalid" })["meant"], reason: string): Message => ({
+  _tag: "Invalid",
+  id,
+  meant,
+  error: ProtocolError.of("InvalidRequest", `Invalid message: ${reason}`)
+})
+
+/** Puts back the digits that `JSON.parse` rounded off the id at `key`. */
+const restore = (holder: unknown, key: string, twin: () => unknown): Id | undefined => {
+  if (!Predicate.isObject(holder) || !isId(holder[key])) return undefined
+  const digits = JsonText.isRounded(holder[key]) ? (twin() as Wire.JsonObject)[key] : undefined
+  return typeof digits === "string" ? (holder[key] = BigInt(digits)) : holder[key]
+}
+
+type Twin = () => { readonly params: { readonly _meta: unknown } }
+
+const classify = (json: unknown, twin: Twin): Message => {
+  if (isCall(json)) {
+    const params = json.params ?? {}
+    if (json.id === undefined) {
+      restore(params, "requestId", () => twin().params)
+      return { _tag: "Notification", method: json.method, params }
+    }
+    restore(params._meta, "progressToken", () => twin().params._meta)
+    return { _tag: "Request", id: restore(json, "id", twin)!, method: json.method, params }
+  }
+  if (isResponse(json)) {
+    const id = restore(json, "id", twin)
+    return json.error ? { _tag: "Error", id, error: json.error } : { _tag: "Result", id: id!, result: json.result! }
+  }
+  if (!Predicate.isObject(json)) return invalid(undefined, "unknown", "Expected an object")
+  const isAnswer = !("method" in json) && ("result" in json || "error" in json)
+  const isNotice = json.jsonrpc === "2.0" && typeof json.method === "string" && !("id" in json)
+  const meant = isAnswer ? "response" : isNotice ? "notification" : "method" in json ? "request" : "unknown"
+  const reason = Effect.runSync(Effect.flip((isAnswer ? responseShape : callShape).encode(json as never)))
+  return invalid(restore(json, "id", twin), meant, reason)
+}
+
+const callShape = Shape.wire(CallFrame)
+const responseShape = Shape.wire(ResponseFrame)
+
+const refuse: Service["refuse"] = (excerpt, reason) => {
+  const ends = excerpt.length > 1024 ? excerpt.slice(0, 512) + excerpt.slice(-512) : excerpt
+  const isAnswer = /^\s*\{[^{[]*"(result|error)"\s*:/.test(ends)
+  return invalid(JsonText.salvageId(excerpt), isAnswer ? "response" : "request", reason)
+}
+
+/** The most messages in one batch. Each draws an answer, so a long one would multiply the work. */
+const maxBatch = 1024
+
+const decode: Service["decode"] = (frame) => {
+  if (JsonText.isTooDeep(frame)) return refuse(frame, `it is nested more than ${JsonText.maxDepth} levels deep`)
+  let json: unknown
+  try {
+    json = JSON.parse(frame)
+  } catch (cause) {
+    const error = ProtocolError.of("ParseError", `Invalid JSON: ${(cause as SyntaxError).message}`)
+    return { _tag: "Invalid", id: undefined, meant: "unknown", error }
+  }
+  if (!Array.isArray(json)) return classify(json, () => JsonText.parseWithIdDigits(frame) as ReturnType<Twin>)
+  if (json.length === 0 || json.length > maxBatch) {
+    return invalid(undefined, "unknown", `a batch holds 1 to ${maxBatch} messages`)
+  }
+  const twins = once(() => JsonText.parseWithIdDigits(frame) as Array<ReturnType<Twin>>)
+  return json.map((member, index) => classify(member, () => twins()[index]!))
+}
+
+// ---- Encoding
+
+const encodeValue = <A>(name: string, shape: Shape.Shape<unknown, A>, value: A): Wire.WithMeta => {
+  const exit = Effect.runSyncExit(shape.encode(value))
+  if (exit._tag === "Success") return exit.value as Wire.WithMeta
+  throw new TypeError(`Invalid message for ${name}: ${Effect.runSync(Effect.flip(exit))}`)
+}
+
+const encodeCall: Service["encodeCall"] = (method, params, { id, meta, revision }) => {
+  const json = encodeValue(method.name, method.params, method.fitParams?.(params, revision) ?? params)
+  const whole = meta === undefined ? json : { ...json, _meta: json._meta ? { ...json._meta, ...meta } : meta }
+  const head = id === undefined ? "" : `"id":${JsonText.printId(id)},`
+  return `{"jsonrpc":"2.0",${head}"method":${JSON.stringify(method.name)},"params":${JsonText.print(whole)}}`
+}
+
+const printResult = <P, R>(
+  method: Methods.Request<P, R>,
+  result: R | Wire.Interim,
+  { info, revision }: Answering
+): string => {
+  const isFinal = !Schemas.isInterim(result)
+  const json = isFinal
+    ? encodeValue(method.name, method.result, method.fitResult?.(result, revision) ?? result)
+    : (result as Wire.WithMeta)
+  if (!revision.stateless) {
+    return JsonText.print(method.cacheable ? { ...json, ttlMs: undefined, cacheScope: undefined } : json)
+  }
+  const stamped: Record<string, unknown> = { resultType: "complete", ...json }
+  stamped._meta = { [Wire.MetaKey.server]: info, ...json._meta }
+  if (isFinal && method.cacheable) {
+    stamped.ttlMs ??= 0
+    stamped.cacheScope ??= "private"
+  }
+  return JsonText.print(stamped)
+}
+
+const printed = new WeakMap<object, Map<Revision, string>>()
+
+const encodeResult: Service["encodeResult"] = (method, result, to) => {
+  let texts = method.repeats ? printed.get(result as object) : undefined
+  if (method.repeats && texts === undefined) printed.set(result as object, (texts = new Map()))
+  const text = texts?.get(to.revision) ?? printResult(method, result, to)
+  texts?.set(to.revision, text)
+  return `{"jsonrpc":"2.0","id":${JsonText.printId(to.id)},"result":${text}}`
+}
+
+const encodeError: Service["encodeError"] = (error, id, revision) => {
+  const head = id !== undefined ? `"id":${JsonText.printId(id)},` : revision?.nullId ? `"id":null,` : ""
+  return `{"jsonrpc":"2.0",${head}"error":${JsonText.print(error.toWire(revision))}}`
+}
+
+/** The service that turns frames into messages and back. Unless a Layer provides another, it is `Codec.json`. */
+export class Codec extends Context.Service<Codec, Service>()("mcp-effect/Codec") {
+  /** JSON-RPC as MCP specifies it. Spread it to change one member. */
+  static readonly json: Service = {
+    decode,
+    refuse,
+    decodeValue: (shape, json) => Effect.runSyncExit(shape.decode(json)),
+    encodeCall,
+    encodeResult,
+    encodeError,
+    encodeBatch: (frames) => `[${frames.join(",")}]`
+  }
+
+  /** Provides the default. */
+  static readonly layer: Layer.Layer<Codec> = Layer.succeed(Codec, Codec.json)
+}

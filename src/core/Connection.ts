@@ -1,0 +1,142 @@
+/**
+ * What a Session and a role see of each other. A role is a table of handlers: that is all in which a client and a
+ * server differ. A connection is the session with one peer, and an incoming request is what a handler serves.
+ */
+import type * as Duration from "effect/Duration"
+import type * as Effect from "effect/Effect"
+import type * as Exit from "effect/Exit"
+import type { Claims, Mirror } from "../protocol/Claims.ts"
+import type { ProtocolError, RequestError, TransportError } from "../protocol/Errors.ts"
+import type * as Methods from "../protocol/Methods.ts"
+import type { Revision } from "../protocol/Revision.ts"
+import type * as Wire from "../protocol/Wire.ts"
+import type { Call } from "./Call.ts"
+import type { Identity, Link, Receiver, SessionState } from "./Transport.ts"
+
+/** A method with its handler. Build one with `onRequest` or `onNotification`. */
+export type Route =
+  | {
+      readonly _tag: "Request"
+      readonly method: Methods.Request<unknown, unknown>
+      readonly handle: (params: unknown, call: Incoming) => Effect.Effect<unknown, ProtocolError, Call>
+    }
+  | {
+      readonly _tag: "Notification"
+      readonly method: Methods.Notification<unknown>
+      readonly handle: (params: unknown, connection: Connection) => Effect.Effect<void>
+    }
+
+/** Serves a request. */
+export const onRequest = <P, R>(
+  method: Methods.Request<P, R>,
+  handle: (params: P, call: Incoming) => Effect.Effect<R, ProtocolError, Call>
+): Route => ({ _tag: "Request", method, handle }) as Route
+
+/** Hears a notification. */
+export const onNotification = <P>(
+  method: Methods.Notification<P>,
+  handle: (params: P, connection: Connection) => Effect.Effect<void>
+): Route => ({ _tag: "Notification", method, handle }) as Route
+
+/** One side of the protocol. */
+export interface Role {
+  /** A server answers whatever it cannot read. A client skips it, as it is most likely a log line. */
+  readonly side: "server" | "client"
+  readonly info: Wire.Implementation
+  readonly revisions: ReadonlyArray<Revision>
+  readonly route: (method: string) => Route | undefined
+  /** Called whenever a connection's state is set or restored. */
+  readonly onState?: ((connection: Connection, state: SessionState) => void) | undefined
+}
+
+/** How one request is made. */
+export interface RequestOptions<Result> {
+  /** How long to wait. The default is a minute. */
+  readonly timeout?: Duration.Input | undefined
+  /** Lets each progress report restart the timeout, up to this total. */
+  readonly maxTimeout?: Duration.Input | undefined
+  /** Added to the params' `_meta`. */
+  readonly meta?: Wire.JsonObject | undefined
+  /** Values to mirror in claims, beside the method and its subject. */
+  readonly mirrors?: (() => ReadonlyArray<Mirror>) | undefined
+  readonly onProgress?: ((progress: Wire.Progress) => void) | undefined
+  /** Gets the notifications of the subscription that this request opens. */
+  readonly onNotification?: ((method: string, params: Wire.JsonObject) => void) | undefined
+  /** Turns a result that is not final into one that is. Without it, such a result is unreadable. */
+  readonly onInterim?: ((interim: Wire.Interim) => Effect.Effect<Result, RequestError>) | undefined
+}
+
+/** The session with one peer. */
+export interface Connection extends Receiver {
+  readonly link: Link
+  /** What has been negotiated, if anything. */
+  readonly state: SessionState | undefined
+  /** Sets the state at once, and has the transport keep it. */
+  readonly update: (state: SessionState) => Effect.Effect<void, ProtocolError>
+  /** Sends a request. Interrupting it, or its timing out, cancels it at the peer. */
+  readonly request: <P, R>(
+    method: Methods.Request<P, R>,
+    params: P,
+    options?: RequestOptions<R>
+  ) => Effect.Effect<R, RequestError>
+  readonly notify: <P>(
+    method: Methods.Notification<P>,
+    params: P,
+    meta?: Wire.JsonObject
+  ) => Effect.Effect<void, TransportError>
+  /** Why it ended, once it has. */
+  readonly ended: TransportError | undefined
+  /** Calls the listener when it ends, unless the function returned is called first. */
+  readonly onEnd: (listener: (error: TransportError) => void) => () => void
+  /** Waits until the transport begins to shut down, which is when a request that never ends by itself should. */
+  readonly draining: Effect.Effect<void>
+  /** Stops the clock of pending requests while the effect runs, as when the peer is waiting for our user. */
+  readonly patiently: <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
+  /** Waits until no request that we sent is pending. */
+  readonly settled: Effect.Effect<void>
+}
+
+/** Who is calling. */
+export interface Caller {
+  /** Who the transport verified. It is absent where nothing is verified, as on stdio. */
+  readonly identity: Identity | undefined
+  /** Whether the caller holds a scope. Whoever started the process holds them all; an anonymous remote caller none. */
+  readonly hasScope: (scope: string) => boolean
+  /** What the client says about itself. Nothing vouches for it. */
+  readonly client: Wire.Implementation | undefined
+  readonly capabilities: Wire.ClientCapabilities
+}
+
+/** A request being served. Handlers use the statics of `Call`; these members are for middleware and extensions. */
+export interface Incoming {
+  readonly id: Wire.RequestId
+  readonly method: string
+  /** The params as they came. */
+  readonly params: Wire.JsonObject
+  readonly revision: Revision
+  readonly connection: Connection
+  readonly claims: Claims | undefined
+  readonly caller: Caller
+  /** Whether anything has read `caller`, in which case the result must not be cached for others. */
+  readonly personal: boolean
+  /** Set when a body begins. From then on a `ProtocolError` can no longer answer `tools/call`. */
+  started: boolean
+  readonly progress: (progress: Wire.Progress) => Effect.Effect<void>
+  readonly log: (message: Wire.LogMessage) => Effect.Effect<void>
+  /** Sends a notification ahead of the response. After the response it does nothing. */
+  readonly notify: <P>(method: Methods.Notification<P>, params: P, meta?: Wire.JsonObject) => Effect.Effect<void>
+  /** Asks the caller something, on this request's own stream. */
+  readonly request: <P, R>(
+    method: Methods.Request<P, R>,
+    params: P,
+    options?: RequestOptions<R>
+  ) => Effect.Effect<R, RequestError>
+  /** Answers now with an interim result and stops the handler from outside, so that nothing can catch or retry it. */
+  readonly suspend: (interim: Wire.Interim) => Effect.Effect<never>
+  /**
+   * Answers now with an interim result and lets the handler go on, apart from its connection.
+   * Its outcome goes to `onExit`. The function returned interrupts it.
+   */
+  readonly detach: (interim: Wire.Interim, onExit: (exit: Exit.Exit<unknown, ProtocolError>) => void) => () => void
+  readonly release: () => void
+}

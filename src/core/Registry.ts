@@ -1,0 +1,176 @@
+/**
+ * Registry: what a server offers. An entry lives as long as its Scope, lists have a stable order, and every change is
+ * announced. Entries take and give wire values; Tool, Resource and Prompt are the typed layer above.
+ */
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import type * as Scope from "effect/Scope"
+import type { ProtocolError } from "../protocol/Errors.ts"
+import type * as Wire from "../protocol/Wire.ts"
+import type { Call } from "./Call.ts"
+import type { Caller, Route } from "./Connection.ts"
+
+/** The work that an entry does for a request. */
+export type Work<A> = Effect.Effect<A, ProtocolError, Call>
+
+/** What every entry has. */
+export interface Entry {
+  /** Its name, URI or template: unique within its kind. */
+  readonly key: string
+  /** For a caller that it is hidden from, the entry does not exist. */
+  readonly visible?: ((caller: Caller) => boolean) | undefined
+  /** The OAuth scopes that a caller needs. They are checked before anything else runs. */
+  readonly scopes?: ReadonlyArray<string> | undefined
+  /** Wraps everything that a request does with this entry. Middleware sets it. */
+  readonly around?: (<A>(work: Work<A>) => Work<A>) | undefined
+}
+
+/** A tool, a resource or a prompt. */
+export interface Feature<Listing, Params, Result> extends Entry {
+  readonly listing: Listing
+  /** A tool's handler promises that when it fails, the tool has not run. */
+  readonly handle: (params: Params) => Work<Result>
+  readonly complete?: ((params: Wire.CompleteParams) => Work<Wire.Completion>) | undefined
+}
+
+/** A family of resources. */
+export interface Template extends Feature<Wire.ResourceTemplate, Wire.UriParams, Wire.ReadResourceResult> {
+  /** The text that all its URIs start with. */
+  readonly prefix: string
+  readonly matches: (uri: string) => boolean
+}
+
+/** An extension, declared in the server's capabilities under its key. */
+export interface Extension extends Entry {
+  readonly settings: Wire.JsonObject
+  /**
+   * Takes part in `subscriptions/listen`: says which part of the filter it accepts, and gives the effect that sends
+   * its notifications once that has been acknowledged.
+   */
+  readonly listen?:
+    | ((filter: Wire.JsonObject) => Effect.Effect<Listening, ProtocolError, Call | Scope.Scope>)
+    | undefined
+}
+
+/** An extension's part in one subscription. */
+export interface Listening {
+  readonly accepted: Wire.JsonObject
+  /** `meta` goes into the `_meta` of each notification. */
+  readonly run: (meta: Wire.JsonObject) => Effect.Effect<void, never, Call>
+}
+
+/** The entries of each kind. */
+export interface Entries {
+  readonly tools: Feature<Wire.Tool, Wire.CallParams, Wire.CallToolResult>
+  readonly resources: Feature<Wire.Resource, Wire.UriParams, Wire.ReadResourceResult>
+  readonly resourceTemplates: Template
+  readonly prompts: Feature<Wire.Prompt, Wire.CallParams, Wire.GetPromptResult>
+  readonly methods: Entry & { readonly route: Route }
+  readonly extensions: Extension
+}
+
+/** A kind of entry. */
+export type Kind = keyof Entries
+
+/** What a Registry does. */
+export interface Service {
+  /** Adds an entry until the scope closes. A key that is taken is a defect. */
+  readonly add: <K extends Kind>(kind: K, entry: Entries[K]) => Effect.Effect<void, never, Scope.Scope>
+  readonly get: <K extends Kind>(kind: K, key: string) => Entries[K] | undefined
+  /** The entries in the order of their keys, which every replica agrees on. It is the same array until they change. */
+  readonly list: <K extends Kind>(kind: K) => ReadonlyArray<Entries[K]>
+  /** Whether there has ever been an entry of this kind. */
+  readonly offers: (kind: Kind) => boolean
+  /** The resource with this URI, or else the matching template that has the longest prefix. */
+  readonly resolve: (uri: string) => Entries["resources" | "resourceTemplates"] | undefined
+  readonly announce: (change: Wire.Change) => Effect.Effect<void>
+  /** Calls the listener for each change until the scope closes. */
+  readonly watch: (listener: (change: Wire.Change) => void) => Effect.Effect<void, never, Scope.Scope>
+}
+
+const watchedAs: { readonly [K in Kind]?: Wire.Watchable } = {
+  tools: "tools",
+  prompts: "prompts",
+  resources: "resources",
+  resourceTemplates: "resources"
+}
+
+const memoise = <K extends object, V>(make: (key: K) => V): ((key: K) => V) => {
+  const known = new WeakMap<K, V>()
+  return (key) => known.get(key) ?? known.set(key, make(key)).get(key)!
+}
+
+/** A read tries only the templates whose prefix its URI has, however many there are. */
+const indexOf = memoise((templates: ReadonlyArray<Template>) => {
+  const byPrefix = new Map<string, Array<Template>>()
+  // Of two templates with one prefix, the one with more literal text is the more specific.
+  const literals = (template: Template): number => template.key.replace(/\{[^}]*\}/g, "").length
+  for (const template of templates.toSorted((a, b) => literals(b) - literals(a))) {
+    if (!byPrefix.get(template.prefix)?.push(template)) byPrefix.set(template.prefix, [template])
+  }
+  const lengths = [...new Set(templates.map(({ prefix }) => prefix.length))].sort((a, b) => b - a)
+  return (uri: string): Template | undefined => {
+    for (const length of lengths) {
+      const found = byPrefix.get(uri.slice(0, length))?.find((template) => template.matches(uri))
+      if (found) return found
+    }
+    return undefined
+  }
+})
+
+const make = (): Service => {
+  const tables = new Map<Kind, Map<string, Entry>>()
+  const sorted = new Map<Kind, ReadonlyArray<Entry>>()
+  const listeners = new Set<(change: Wire.Change) => void>()
+
+  const announce: Service["announce"] = (change) => Effect.sync(() => listeners.forEach((listener) => listener(change)))
+
+  const changed = (kind: Kind): Effect.Effect<void> => {
+    sorted.delete(kind)
+    return watchedAs[kind] ? announce({ _tag: "ListChanged", list: watchedAs[kind] }) : Effect.void
+  }
+
+  const get = <K extends Kind>(kind: K, key: string): Entries[K] | undefined => tables.get(kind)?.get(key) as Entries[K]
+
+  const list = <K extends Kind>(kind: K): ReadonlyArray<Entries[K]> => {
+    if (!sorted.has(kind))
+      sorted.set(
+        kind,
+        [...(tables.get(kind)?.values() ?? [])].sort((a, b) => (a.key < b.key ? -1 : 1))
+      )
+    return sorted.get(kind) as ReadonlyArray<Entries[K]>
+  }
+
+  return {
+    get,
+    list,
+    announce,
+    offers: (kind) => tables.has(kind),
+    resolve: (uri) => get("resources", uri) ?? indexOf(list("resourceTemplates"))(uri),
+    add: (kind, entry) =>
+      Effect.acquireRelease(
+        Effect.suspend(() => {
+          if (get(kind, entry.key))
+            return Effect.die(new Error(`Two ${kind} are registered as ${JSON.stringify(entry.key)}`))
+          tables.set(kind, (tables.get(kind) ?? new Map()).set(entry.key, entry))
+          return changed(kind)
+        }),
+        () => Effect.suspend(() => (tables.get(kind)!.delete(entry.key) ? changed(kind) : Effect.void))
+      ),
+    watch: (listener) =>
+      Effect.acquireRelease(
+        Effect.sync(() => void listeners.add(listener)),
+        () => Effect.sync(() => listeners.delete(listener))
+      )
+  }
+}
+
+/** The service that holds a server's features. Each server makes its own, unless a Layer provides one. */
+export class Registry extends Context.Service<Registry, Service>()("mcp-effect/Registry") {
+  /** A new, empty Registry. */
+  static readonly make: Effect.Effect<Service> = Effect.sync(make)
+
+  /** Provides a Registry, for servers that share one on purpose or an app that adds entries from outside. */
+  static readonly layer: Layer.Layer<Registry> = Layer.effect(Registry, Registry.make)
+}

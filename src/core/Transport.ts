@@ -1,0 +1,151 @@
+/**
+ * Transport: links to peers. It owns framing, size limits, backpressure and who the caller is, and knows nothing of
+ * what a frame means.
+ *
+ * A transport hands each `Link` to the engine, gets back a `Receiver`, and feeds it frames. A frame arrives together
+ * with its `Reply`, the place where its answers go: a pipe has one such place, HTTP has one for each POST. Nothing
+ * is routed by request id alone, so clients cannot get each other's answers.
+ */
+import * as Context from "effect/Context"
+import type * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import type * as Schedule from "effect/Schedule"
+import type * as Scope from "effect/Scope"
+import type { Claims } from "../protocol/Claims.ts"
+import type { ProtocolError, TransportError } from "../protocol/Errors.ts"
+import type { Revision, Version } from "../protocol/Revision.ts"
+import type * as Wire from "../protocol/Wire.ts"
+
+/** One JSON-RPC message or batch, as text without a line break. */
+export type Frame = string
+
+/** The default limit on a frame's size: 32 MiB. */
+export const maxFrameBytes: number = 32 * 1024 * 1024
+
+/** A caller, as a transport has verified it. */
+export interface Identity {
+  /** Sessions, tasks and sealed state belong to this. It must be unique across issuers. */
+  readonly subject: string
+  readonly scopes: ReadonlyArray<string>
+  /** Whatever else the verifier learned. */
+  readonly claims?: Wire.JsonObject | undefined
+}
+
+/** All that a handshake-era session remembers. It is plain JSON, so that a transport can store it. */
+export interface SessionState {
+  readonly version: Version
+  readonly capabilities?: Wire.ClientCapabilities | undefined
+  readonly client?: Wire.Implementation | undefined
+  readonly logLevel?: Wire.LogLevel | undefined
+  readonly subscriptions?: ReadonlyArray<string> | undefined
+}
+
+/** What a link with exchanges needs to know about a frame that it sends. */
+export interface Outgoing {
+  readonly revision: Revision | undefined
+  /** The headers to send with it. */
+  readonly claims: Readonly<Record<string, string>>
+  /** Whether it opens a session. */
+  readonly handshake: boolean
+  /** For a request: takes each frame of its exchange, and says whether the call is now settled. */
+  readonly receive: ((frame: Frame) => boolean) | undefined
+}
+
+/** A way to reach one peer. A simple transport needs only `send`. */
+export interface Link {
+  /** Sends a frame that answers no other. It waits while the peer is slow. */
+  readonly send: (frame: Frame, outgoing: () => Outgoing) => Effect.Effect<void, TransportError>
+  /**
+   * Each frame travels in an exchange of its own, as in HTTP. Then `send` lasts until the request is settled, fails
+   * if it cannot be, and is interrupted when the call is.
+   */
+  readonly exchanges?: boolean | undefined
+  readonly identity?: Identity | undefined
+  /** The peer is whoever started this process, and so holds every scope. */
+  readonly local?: boolean | undefined
+  /** The revision of a request that has neither a handshake nor `_meta`. Without it such a request is refused. */
+  readonly assumed?: Revision | undefined
+  /** Keeps the session's state. The request that changed it is answered once this succeeds. */
+  readonly save?: ((state: SessionState) => Effect.Effect<void, ProtocolError>) | undefined
+  /** Gets each response or cancellation that matched nothing here, as another replica may be waiting for it. */
+  readonly stray?: ((frame: Frame) => void) | undefined
+}
+
+/** Why a frame was answered with an error, for transports that have statuses. */
+export interface Refusal {
+  readonly error: ProtocolError
+  /** Absent when the frame was turned away before its revision was accepted. */
+  readonly revision: Revision | undefined
+}
+
+/** Where the answers to one frame go. */
+export interface Reply {
+  /** Sends something ahead of the response, such as progress. It waits while the peer is slow. */
+  readonly send: (frame: Frame) => Effect.Effect<void, TransportError>
+  /** Called exactly once, last. There is no frame for a notification or a cancelled request. */
+  readonly end: (frame: Frame | undefined, refusal?: Refusal) => void
+  /** The caller, where it can differ from frame to frame. */
+  readonly identity?: Identity | undefined
+  readonly claims?: Claims | undefined
+  /** Registers the one listener for the peer going away before `end`. */
+  readonly onDrop?: ((listener: () => void) => void) | undefined
+  /** Lets go of the connection and has the peer come back for the rest, where the transport can resume. */
+  readonly release?: (() => void) | undefined
+}
+
+/** The engine's end of a link. Frames are admitted in the order given, and no method here blocks or throws. */
+export interface Receiver {
+  /** Without a `reply`, answers go to the link's `send`. */
+  readonly receive: (frame: Frame, reply?: Reply) => void
+  /** Reports a frame over the limit. The excerpt is its first and last few hundred characters, where the id may be. */
+  readonly tooLarge: (excerpt: string, limit: number, reply?: Reply) => void
+  /** Adopts a session's state that was saved elsewhere. */
+  readonly restore: (state: SessionState) => void
+  /** Says that no more frames will come, and waits a bounded time for the requests that are running. */
+  readonly drain: (grace: Duration.Input) => Effect.Effect<void>
+  /** Says that the link is gone: running requests are interrupted and pending calls fail. Every link ends with this. */
+  readonly close: (error?: TransportError) => void
+}
+
+/** Introduces a link to the engine. */
+export type Accept = (link: Link) => Receiver
+
+/** Starts a transport, which runs until the scope closes. A server accepts any number of links, a client one. */
+export type Open = (accept: Accept) => Effect.Effect<void, TransportError, Scope.Scope>
+
+/** What a server listens on. */
+export class ServerTransport extends Context.Service<ServerTransport, { readonly listen: Open }>()(
+  "mcp-effect/ServerTransport"
+) {}
+
+/** What a client connects through. Each `connect` opens a new link. */
+export class ClientTransport extends Context.Service<
+  ClientTransport,
+  {
+    readonly connect: Open
+    /** When to connect again after the link drops. Without it, a dropped link stays dropped. */
+    readonly reconnect?: Schedule.Schedule<unknown, unknown> | undefined
+  }
+>()("mcp-effect/ClientTransport") {}
+
+/** A server's transport. */
+export const server = (listen: Open): Layer.Layer<ServerTransport> => Layer.succeed(ServerTransport, { listen })
+
+/** A client's transport. */
+export const client = (
+  connect: Open,
+  options?: { readonly reconnect?: Schedule.Schedule<unknown, unknown> | undefined }
+): Layer.Layer<ClientTransport> => Layer.succeed(ClientTransport, { connect, ...options })
+
+/** Listens on several transports at once. */
+export const all = <const Layers extends ReadonlyArray<Layer.Layer<ServerTransport, unknown, unknown>>>(
+  ...layers: Layers
+): Layer.Layer<ServerTransport, Layer.Error<Layers[number]>, Layer.Services<Layers[number]>> =>
+  Layer.effect(
+    ServerTransport,
+    Effect.map(Effect.forEach(layers, Layer.build), (built) => ({
+      listen: (accept: Accept) =>
+        Effect.forEach(built, (context) => Context.get(context, ServerTransport).listen(accept), { discard: true })
+    }))
+  ) as Layer.Layer<ServerTransport, Layer.Error<Layers[number]>, Layer.Services<Layers[number]>>

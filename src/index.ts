@@ -1,0 +1,44 @@
+/**
+ * mcp-effect: a Model Context Protocol server and client, as Effect services.
+ * HTTP, WebSocket, authorization, tasks and the rest have entry points of their own, which this one does not load.
+ */
+
+// What a server offers
+export * as Content from "./protocol/Content.ts"
+export * as Method from "./server/Method.ts"
+export * as Middleware from "./server/Middleware.ts"
+export * as Prompt from "./server/Prompt.ts"
+export * as Resource from "./server/Resource.ts"
+export * as Tool from "./server/Tool.ts"
+
+// What a handler can use
+export { Call } from "./core/Call.ts"
+export type { Caller } from "./core/Connection.ts"
+export * as ClientLogger from "./server/ClientLogger.ts"
+export { type Answer, Input } from "./server/Input.ts"
+
+// The two roles
+export { Client, type Extension as ClientExtension, type Options as ClientOptions } from "./client/Client.ts"
+export type { CallOptions } from "./client/Requests.ts"
+export { type Options as ServerOptions, Server } from "./server/Server.ts"
+
+// The error model
+export { ProtocolError, type RequestError, ToolError, TransportError } from "./protocol/Errors.ts"
+
+// The four services, and the two that replicas share
+export { Bus } from "./core/Bus.ts"
+export { Codec } from "./core/Codec.ts"
+export { Registry } from "./core/Registry.ts"
+export { Session } from "./core/Session.ts"
+export * as Transport from "./core/Transport.ts"
+export { Seal } from "./server/Seal.ts"
+
+// Transports
+export * as Memory from "./transport/Memory.ts"
+export * as Process from "./transport/Process.ts"
+export * as Stdio from "./transport/Stdio.ts"
+
+// The protocol itself
+export * as Methods from "./protocol/Methods.ts"
+export * as Revision from "./protocol/Revision.ts"
+export type * as Wire from "./protocol/Wire.ts"

@@ -1,0 +1,219 @@
+/**
+ * Every method of MCP, as data: its schemas, the era that has it, and how it is fitted to a revision.
+ * The engine treats these and an author's custom methods alike.
+ */
+import type * as Schema from "effect/Schema"
+import * as Downgrade from "./Downgrade.ts"
+import type { Revision } from "./Revision.ts"
+import * as Schemas from "./Schemas.ts"
+import * as Shape from "./Shape.ts"
+import type * as Wire from "./Wire.ts"
+
+/** A message that draws no answer. */
+export interface Notification<Params> {
+  readonly name: string
+  readonly params: Shape.Shape<Params>
+  /** The one era that has this method. Without it, both do. */
+  readonly era?: "handshake" | "stateless"
+  readonly fitParams?: Downgrade.Downgrade<Params>
+}
+
+/** A message that draws one answer. */
+export interface Request<Params, Result> extends Notification<Params> {
+  readonly result: Shape.Shape<Result>
+  readonly fitResult?: Downgrade.Downgrade<Result>
+  /** It may come before the handshake. */
+  readonly early?: boolean
+  /** The param that names what the request is about, which HTTP mirrors in `Mcp-Name`. */
+  readonly subject?: string
+  /** Its result says how long it may be cached. */
+  readonly cacheable?: boolean
+  /** The same result object is sent again and again, so its text is worth keeping. */
+  readonly repeats?: boolean
+  /** The result that reports a failure once work has begun, for a method whose errors promise that none has. */
+  readonly failed?: (message: string) => Result
+}
+
+/** Whether the revision has the method. */
+export const existsIn = (method: Pick<Notification<never>, "era">, revision: Revision): boolean =>
+  method.era === undefined || revision.stateless === (method.era === "stateless")
+
+const notification = <P>(name: string, params: Schema.Codec<P>): Notification<P> => ({
+  name,
+  params: Shape.wire(params)
+})
+
+const request = <P, R>(
+  name: string,
+  params: Schema.Codec<P>,
+  result: Schema.Codec<R>,
+  traits?: Omit<Request<P, R>, "name" | "params" | "result">
+): Request<P, R> => ({ ...notification(name, params), result: Shape.wire(result), ...traits })
+
+const list = <List extends Wire.ListName>(name: string, key: List): Request<Wire.PageParams, Wire.Page<List>> =>
+  request(name, Schemas.PageParams, Schemas.page(key), {
+    cacheable: true,
+    repeats: true,
+    fitResult: Downgrade.page(key)
+  })
+
+const { Empty } = Schemas
+const handshake = { era: "handshake" } as const
+
+// ---- From client to server
+
+/** Opens a session in the handshake era. */
+export const Initialize: Request<Wire.InitializeParams, Wire.InitializeResult> = request(
+  "initialize",
+  Schemas.InitializeParams,
+  Schemas.InitializeResult,
+  { ...handshake, early: true, fitResult: Downgrade.initializeResult }
+)
+
+/** Tells the server that the handshake is over. */
+export const Initialized: Notification<Wire.WithMeta> = notification("notifications/initialized", Empty)
+
+/** Asks a stateless server what it offers. */
+export const Discover: Request<Wire.WithMeta, Wire.DiscoverResult> = request(
+  "server/discover",
+  Empty,
+  Schemas.DiscoverResult,
+  { era: "stateless", cacheable: true }
+)
+
+/** The four list requests, by the key that holds their items. */
+export const lists: { readonly [List in Wire.ListName]: Request<Wire.PageParams, Wire.Page<List>> } = {
+  tools: list("tools/list", "tools"),
+  resources: list("resources/list", "resources"),
+  resourceTemplates: list("resources/templates/list", "resourceTemplates"),
+  prompts: list("prompts/list", "prompts")
+}
+
+/** Runs a tool. */
+export const CallTool: Request<Wire.CallParams, Wire.CallToolResult> = request(
+  "tools/call",
+  Schemas.CallParams,
+  Schemas.CallToolResult,
+  {
+    subject: "name",
+    fitResult: Downgrade.toolResult,
+    failed: (text): Wire.CallToolResult => ({ content: [{ type: "text", text }], isError: true })
+  }
+)
+
+/** Reads a resource. */
+export const ReadResource: Request<Wire.UriParams, Wire.ReadResourceResult> = request(
+  "resources/read",
+  Schemas.UriParams,
+  Schemas.ReadResourceResult,
+  { subject: "uri", cacheable: true }
+)
+
+/** Fills in a prompt. */
+export const GetPrompt: Request<Wire.CallParams, Wire.GetPromptResult> = request(
+  "prompts/get",
+  Schemas.CallParams,
+  Schemas.GetPromptResult,
+  { subject: "name", fitResult: Downgrade.promptResult }
+)
+
+/** Suggests values for a prompt's argument or a template's parameter. */
+export const Complete: Request<Wire.CompleteParams, Wire.CompleteResult> = request(
+  "completion/complete",
+  Schemas.CompleteParams,
+  Schemas.CompleteResult
+)
+
+/** Asks for a resource's updates, in the handshake era. */
+export const Subscribe: Request<Wire.UriParams, Wire.WithMeta> = request(
+  "resources/subscribe",
+  Schemas.UriParams,
+  Empty,
+  handshake
+)
+
+/** Ends what `Subscribe` began. */
+export const Unsubscribe: Request<Wire.UriParams, Wire.WithMeta> = { ...Subscribe, name: "resources/unsubscribe" }
+
+/** Stays open and carries changes, in the stateless era. */
+export const Listen: Request<Wire.ListenParams, Wire.WithMeta> = request(
+  "subscriptions/listen",
+  Schemas.ListenParams,
+  Empty,
+  {
+    era: "stateless"
+  }
+)
+
+/** Chooses which log messages the session gets. */
+export const SetLevel: Request<{ readonly level: Wire.LogLevel }, Wire.WithMeta> = request(
+  "logging/setLevel",
+  Schemas.SetLevelParams,
+  Empty,
+  handshake
+)
+
+// ---- From server to client. In the stateless era the three questions travel inside results instead.
+
+/** Asks the user. */
+export const Elicit: Request<Wire.FormRequest | Wire.UrlRequest, Wire.ElicitResult> = request(
+  "elicitation/create",
+  Schemas.ElicitParams,
+  Schemas.ElicitResult,
+  { ...handshake, fitParams: Downgrade.elicitParams }
+)
+
+/** Asks the model. */
+export const Sample: Request<Wire.SamplingRequest, Wire.SamplingResult> = request(
+  "sampling/createMessage",
+  Schemas.SamplingRequest,
+  Schemas.SamplingResult,
+  handshake
+)
+
+/** Asks where the server may work. */
+export const ListRoots: Request<Wire.WithMeta, Wire.RootsResult> = request(
+  "roots/list",
+  Empty,
+  Schemas.RootsResult,
+  handshake
+)
+
+/** A log message. */
+export const Log: Notification<Wire.LogMessage> = notification("notifications/message", Schemas.LogMessage)
+
+/** The first message of a subscription: what the server agreed to send. */
+export const Acknowledged: Notification<Wire.ListenParams> = notification(
+  "notifications/subscriptions/acknowledged",
+  Schemas.ListenParams
+)
+
+/** A resource has changed. */
+export const ResourceUpdated: Notification<Wire.UriParams> = notification(
+  "notifications/resources/updated",
+  Schemas.UriParams
+)
+
+/** A list has changed. */
+export const listChanged: { readonly [List in Wire.Watchable]: Notification<Wire.WithMeta> } = {
+  tools: notification("notifications/tools/list_changed", Empty),
+  prompts: notification("notifications/prompts/list_changed", Empty),
+  resources: notification("notifications/resources/list_changed", Empty)
+}
+
+// ---- In both directions
+
+/** Checks that the peer is there. */
+export const Ping: Request<Wire.WithMeta, Wire.WithMeta> = request("ping", Empty, Empty, { ...handshake, early: true })
+
+/** Withdraws a request. */
+export const Cancelled: Notification<Wire.CancelledParams> = notification(
+  "notifications/cancelled",
+  Schemas.CancelledParams
+)
+
+/** Reports on a request that is still running. */
+export const Progress: Notification<Wire.ProgressParams> = notification(
+  "notifications/progress",
+  Schemas.ProgressParams
+)

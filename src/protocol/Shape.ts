@@ -1,0 +1,197 @@
+/**
+ * One interface over the kinds of schema: the wire's own, an author's Effect Schema, a Standard Schema such as Zod's,
+ * and raw JSON Schema. Each is compiled on first use, and explains a refusal in words that a model can act on.
+ */
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Schema from "effect/Schema"
+import type * as AST from "effect/SchemaAST"
+import * as SchemaIssue from "effect/SchemaIssue"
+import * as SchemaParser from "effect/SchemaParser"
+import type { StandardJSONSchemaV1, StandardSchemaV1 } from "effect/StandardSchema"
+import { compile, once } from "./compile.ts"
+import { brief } from "./Errors.ts"
+import * as JsonSchema from "./JsonSchema.ts"
+import * as PlainJson from "./PlainJson.ts"
+import * as Untidy from "./Untidy.ts"
+import type { JsonObject } from "./Wire.ts"
+
+/** How values of a type are read from JSON, written to it and described. A failure is the explanation. */
+export interface Shape<out Decoded, in Given = Decoded> {
+  readonly decode: (json: unknown) => Effect.Effect<Decoded, string>
+  readonly encode: (value: Given) => Effect.Effect<unknown, string>
+  readonly jsonSchema: () => JsonObject
+}
+
+/** An Effect Schema that needs no services. */
+export type Plain<A = unknown> = Schema.ConstraintCodec<A, unknown>
+
+/** The fields of a struct. */
+export type Fields = { readonly [name: string]: Plain }
+
+/** A schema of another library that can validate and describe itself, such as Zod 4's. */
+export type Standard = StandardSchemaV1 & StandardJSONSchemaV1
+
+/** A JSON Schema for an object, listed as it is written. */
+export type Raw = JsonObject & { readonly type: "object" }
+
+/** Any way to describe an object of arguments. */
+export type Source = Plain | Standard | Fields | Raw
+
+/** What a handler receives for a `Source`. */
+export type Decoded<S> = S extends Plain
+  ? S["Type"]
+  : S extends StandardSchemaV1
+    ? StandardSchemaV1.InferOutput<S>
+    : S extends Fields
+      ? Schema.Struct.Type<S>
+      : JsonObject
+
+/** What a caller passes for a `Source`. */
+export type Given<S> = S extends Plain
+  ? S["Type"]
+  : S extends StandardSchemaV1
+    ? StandardSchemaV1.InferInput<S>
+    : Decoded<S>
+
+interface Problem {
+  readonly path: Untidy.Path
+  readonly message: string
+}
+
+const report = (problems: ReadonlyArray<Problem>): string => {
+  const lines = problems.map(({ message, path }) => {
+    const place = path.map((key) => (typeof key === "number" ? `[${key}]` : `.${String(key)}`)).join("")
+    return place === "" ? brief(message) : `${brief(place.replace(/^\./, ""))}: ${brief(message)}`
+  })
+  return [...new Set(lines)].slice(0, 10).join("; ")
+}
+
+const problemsOf = ({ issues }: StandardSchemaV1.FailureResult): ReadonlyArray<Problem> =>
+  issues.map(({ message, path = [] }) => ({ message, path: path.map((at) => (typeof at === "object" ? at.key : at)) }))
+
+const explain = (issue: SchemaIssue.Issue, jsonSchema: () => JsonObject): string =>
+  report(
+    problemsOf(SchemaIssue.makeFormatterStandardSchemaV1()(issue)).map(({ message, path }) => ({
+      path,
+      message: message === "Missing key" ? `Expected ${Untidy.typeAt(jsonSchema(), path)}, got nothing` : message
+    }))
+  )
+
+const describe = (schema: Plain, onExcessProperty: "error" | "ignore"): JsonObject => {
+  const document = Schema.toJsonSchemaDocument(PlainJson.reader(schema), {
+    onExcessProperty,
+    includeAnnotationKey: (key) => key.startsWith("x-")
+  })
+  return JsonSchema.normalise({ ...document.schema, $defs: document.definitions })
+}
+
+/** A wire schema. Values pass through untouched, so unknown keys survive and nothing is copied. */
+export const wire = <A>(schema: Schema.Codec<A>): Shape<A> => {
+  const guard = once(() => SchemaParser.is(compile(schema)))
+  const jsonSchema = once(() => describe(schema, "ignore"))
+  const check = (value: unknown): Effect.Effect<A, string> =>
+    guard()(value)
+      ? Exit.succeed(value)
+      : Effect.mapErrorEager(SchemaParser.decodeUnknownEffect(schema)(value, { reportInput: true }), (issue) =>
+          explain(issue, jsonSchema)
+        )
+  return {
+    decode: (json) => (guard()(json) ? Exit.succeed(json) : check(Untidy.dropNulls(jsonSchema, json))),
+    encode: check,
+    jsonSchema
+  }
+}
+
+/** An author's Effect Schema. Arguments refuse unknown keys; a result ignores them, as a newer server may add some. */
+export const effect = <A>(schema: Plain<A>, unknownKeys: "error" | "ignore"): Shape<A> => {
+  const firstProblem: AST.ParseOptions = { onExcessProperty: unknownKeys, reportInput: true }
+  const jsonSchema = once(() => describe(schema, unknownKeys))
+  const read = once(() => SchemaParser.decodeUnknownEffect(compile(PlainJson.reader(schema))))
+  const write = once(() => SchemaParser.decodeUnknownEffect(compile(Schema.flip(PlainJson.writer(schema)))))
+  const explained = (issue: SchemaIssue.Issue): string => explain(issue, jsonSchema)
+  return {
+    decode: (json) => {
+      const tidy = Untidy.dropNulls(jsonSchema, json)
+      return Effect.catchEager(read()(tidy, firstProblem), (first) =>
+        // Naming every problem saves the model a round, but a large input could have millions.
+        JSON.stringify(tidy ?? null).length > 16_384
+          ? Effect.fail(explained(first))
+          : Effect.mapErrorEager(read()(tidy, { ...firstProblem, errors: "all" }), explained)
+      )
+    },
+    encode: (value) => Effect.mapErrorEager(write()(value), explained),
+    jsonSchema
+  }
+}
+
+const standard = ({ "~standard": schema }: Standard): Shape<unknown> => {
+  // Such libraries tend to drop unknown keys in silence, and the caller would think them honoured.
+  const jsonSchema = once(() => JsonSchema.normalise(schema.jsonSchema.input({ target: "draft-2020-12" }), true))
+  const settle = (result: StandardSchemaV1.Result<unknown>): Effect.Effect<unknown, string> =>
+    result.issues ? Effect.fail(report(problemsOf(result))) : Effect.succeed(result.value)
+  return {
+    decode: (json) => {
+      const path = Untidy.unknownKey(jsonSchema(), json)
+      if (path) return Effect.fail(report([{ path, message: "Unexpected key" }]))
+      const result = schema.validate(Untidy.dropNulls(jsonSchema, json))
+      return result instanceof Promise
+        ? Effect.flatMap(
+            Effect.promise(() => result),
+            settle
+          )
+        : settle(result)
+    },
+    encode: Effect.succeed,
+    jsonSchema
+  }
+}
+
+/** A JSON Schema of draft 7, 2019-09 or 2020-12. The validator is loaded on first use. */
+export const raw = <A = JsonObject>(schema: JsonObject): Shape<A> => {
+  const jsonSchema = (): JsonObject => schema
+  const dialect = String(schema.$schema)
+  const draft = dialect.includes("draft-0") ? "7" : dialect.includes("2019-09") ? "2019-09" : "2020-12"
+  const validator = once(
+    async () => new (await import("@cfworker/json-schema")).Validator(structuredClone(schema), draft)
+  )
+  const decode = (json: unknown): Effect.Effect<A, string> =>
+    Effect.flatMap(Effect.promise(validator), (loaded) => {
+      const tidy = Untidy.dropNulls(jsonSchema, json)
+      const { errors, valid } = loaded.validate(tidy)
+      if (valid) return Effect.succeed(tidy as A)
+      const problems = errors.map(({ error, instanceLocation }) => ({
+        path: instanceLocation.split("/").slice(1).map(decodeURIComponent),
+        message: error
+      }))
+      return Effect.fail(report(problems))
+    })
+  return { decode, encode: Effect.succeed, jsonSchema }
+}
+
+const isStandard = (source: Source): source is Standard => "~standard" in source
+const isRaw = (source: Source): source is Raw => "type" in source && source.type === "object"
+
+/** The shape of an object of arguments, however it was described. */
+export const object = <S extends Source>(source: S): Shape<Decoded<S>, Given<S>> => {
+  const listed = (shape: Shape<unknown>): Shape<unknown> => ({
+    ...shape,
+    jsonSchema: once(() => {
+      if (JsonSchema.isAlways(shape.jsonSchema(), "object")) return JsonSchema.flattenRoot(shape.jsonSchema())
+      throw new TypeError(`Arguments must be an object, not ${brief(JSON.stringify(shape.jsonSchema()))}`)
+    })
+  })
+  const choose = (from: Source): Shape<unknown> => {
+    if (Schema.isSchema(from)) return listed(effect(from as Plain, "error"))
+    if (isStandard(from)) return listed(standard(from))
+    if (isRaw(from)) return raw({ properties: {}, ...from })
+    return choose(Schema.Struct(from as Fields))
+  }
+  return choose(source) as Shape<Decoded<S>, Given<S>>
+}
+
+/** The shape of fields that travel as strings, as a prompt's arguments and a URI's parameters do. */
+export const strings = <F extends Fields>(fields: F): Shape<Schema.Struct.Type<F>> => {
+  const asStrings = Object.entries(fields).map(([name, field]) => [name, Schema.toCodecStringTree(field)])
+  return object(Object.fromEntries(asStrings) as Fields) as Shape<Schema.Struct.Type<F>>
+}

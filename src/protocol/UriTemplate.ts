@@ -1,0 +1,232 @@
+/**
+ * RFC 6570 templates, all four levels: expansion, and matching as its inverse.
+ * Matching takes time linear in the URI, however ambiguous the template. Query keys may come in any order or not at all.
+ */
+
+/** A variable's value. */
+export type Value = string | ReadonlyArray<string> | { readonly [key: string]: string }
+
+/** Values by variable name. */
+export type Values = { readonly [name: string]: Value | undefined }
+
+/** What a variable holds. A URI alone cannot tell `a,b` the list from `a,b` the text. */
+export type Kind = "text" | "list" | "map"
+
+interface Operator {
+  readonly first: string
+  readonly separator: string
+  readonly named?: boolean
+  readonly reserved?: boolean
+}
+
+const simple: Operator = { first: "", separator: "," }
+const operators: Readonly<Record<string, Operator>> = {
+  "+": { first: "", separator: ",", reserved: true },
+  "#": { first: "#", separator: ",", reserved: true },
+  ".": { first: ".", separator: "." },
+  "/": { first: "/", separator: "/" },
+  ";": { first: ";", separator: ";", named: true },
+  "?": { first: "?", separator: "&", named: true },
+  "&": { first: "&", separator: "&", named: true }
+}
+
+interface Variable {
+  readonly name: string
+  readonly explode: boolean
+  readonly maxLength: number | undefined
+}
+
+interface Expression extends Operator {
+  readonly variables: ReadonlyArray<Variable>
+}
+
+type Part = string | Expression
+
+/** A parsed template. */
+export interface UriTemplate {
+  readonly variables: ReadonlyArray<string>
+  /** The literal text that every matching URI starts with. */
+  readonly prefix: string
+  readonly expand: (values: Values) => string
+  readonly match: (uri: string, kindOf?: (name: string) => Kind) => Values | undefined
+}
+
+const parseParts = (template: string): ReadonlyArray<Part> =>
+  template.split(/(\{[^{}]*\})/).flatMap((piece, index): ReadonlyArray<Part> => {
+    const invalid = (): TypeError => new TypeError(`Invalid URI template ${template}, at ${piece}`)
+    if (index % 2 === 0) {
+      if (/[{}]/.test(piece)) throw invalid()
+      return piece === "" ? [] : [piece]
+    }
+    const operator = operators[piece[1]!]
+    const variables = piece
+      .slice(operator ? 2 : 1, -1)
+      .split(",")
+      .map((spec) => {
+        const [, name, explode, maxLength] = /^([\w%][\w%.-]*)(?:(\*)|:([1-9]\d{0,3}))?$/.exec(spec) ?? []
+        if (name === undefined) throw invalid()
+        return { name, explode: explode !== undefined, maxLength: maxLength ? Number(maxLength) : undefined }
+      })
+    return [{ ...(operator ?? simple), variables }]
+  })
+
+// ---- Expanding
+
+const escape = (text: string, { reserved }: Operator): string =>
+  reserved
+    ? encodeURI(text).replace(/%5B|%5D|%25(?=[\da-f]{2})/gi, decodeURIComponent)
+    : encodeURIComponent(text).replace(/[!'()*]/g, (char) => `%${char.charCodeAt(0).toString(16).toUpperCase()}`)
+
+const expandVariable = (
+  operator: Operator,
+  { explode, maxLength, name }: Variable,
+  value: Value
+): ReadonlyArray<string> => {
+  const pair = (key: string, text: string): string => (text === "" && operator.first === ";" ? key : `${key}=${text}`)
+  const labelled = (text: string): string => (operator.named ? pair(name, text) : text)
+  const escaped = (text: string): string => escape(text, operator)
+  if (typeof value === "string")
+    return [labelled(escaped(maxLength ? Array.from(value).slice(0, maxLength).join("") : value))]
+  const items: ReadonlyArray<string> = Array.isArray(value) ? value : Object.entries(value).flat()
+  if (!explode) return items.length === 0 ? [] : [labelled(items.map(escaped).join(","))]
+  if (Array.isArray(value)) return items.map((item) => labelled(escaped(item)))
+  return Object.entries(value).map(([key, text]) => pair(escaped(key), escaped(text)))
+}
+
+const expandPart = (part: Part, values: Values): string => {
+  if (typeof part === "string") return part
+  const pieces = part.variables.flatMap((variable) => {
+    const value = values[variable.name]
+    return value === undefined ? [] : expandVariable(part, variable, value)
+  })
+  return pieces.length === 0 ? "" : part.first + pieces.join(part.separator)
+}
+
+// ---- Matching
+
+/** The characters at which an expression's text must end. */
+const stopsOf = (expression: Expression, following: ReadonlyArray<Part>): string => {
+  if (expression.separator === "&") return "#"
+  if (expression.reserved) {
+    const opens = following.map((part) => (typeof part === "string" ? "" : part.first))
+    return opens.filter((first) => first === "?" || first === "#").join("")
+  }
+  const repeats = expression.variables.length > 1 || expression.variables[0]!.explode
+  return expression.first === "/" && repeats ? "?#" : "/?#"
+}
+
+/** Cuts the URI into one piece of text for each part, or finds that it cannot be done. */
+const cut = (parts: ReadonlyArray<Part>, uri: string): ReadonlyArray<string> | undefined => {
+  // ends[index][start] is where that part ends if it starts there and all later parts match; -1 if it cannot.
+  const ends = parts.map(() => new Int32Array(uri.length + 1).fill(-1))
+  for (let index = parts.length - 1; index >= 0; index--) {
+    const [part, own, next] = [parts[index]!, ends[index]!, ends[index + 1]]
+    const canEndAt = (at: number): boolean => (next ? (next[at] ?? -1) >= 0 : at === uri.length)
+    if (typeof part === "string") {
+      for (let at = uri.indexOf(part); at >= 0; at = uri.indexOf(part, at + 1)) {
+        if (canEndAt(at + part.length)) own[at] = at + part.length
+      }
+      continue
+    }
+    const stops = stopsOf(part, parts.slice(index + 1))
+    // Take as much as possible, but not all that the next part could have: `{name}{.ext}` leaves the extension.
+    const leavesSome = (at: number): boolean => next !== undefined && next[at]! > at
+    let best = -1
+    for (let at = uri.length; at >= 0; at--) {
+      const afterFirst = best
+      if (at < uri.length && stops.includes(uri[at]!)) best = -1
+      if (canEndAt(at) && (best < 0 || (leavesSome(at) && !leavesSome(best)))) best = at
+      const taken = part.first === "" ? best : uri[at] === part.first ? afterFirst : -1
+      own[at] = taken >= 0 ? taken : canEndAt(at) ? at : -1
+    }
+  }
+  if (ends[0]![0]! < 0) return undefined
+  let at = 0
+  return ends.map((own) => uri.slice(at, (at = own[at]!)))
+}
+
+const splitPair = (piece: string): readonly [string, string] => {
+  const at = piece.indexOf("=")
+  return at < 0 ? [piece, ""] : [piece.slice(0, at), piece.slice(at + 1)]
+}
+
+const readValue = (pieces: ReadonlyArray<string>, { explode }: Variable, kind: Kind, separator: string): Value => {
+  if (kind === "text") return decodeURIComponent(pieces.join(separator))
+  const items = explode ? pieces : pieces.flatMap((piece) => piece.split(","))
+  if (kind === "list") return items.map(decodeURIComponent)
+  const flat = (explode ? items.flatMap(splitPair) : items).map(decodeURIComponent)
+  return Object.fromEntries(flat.flatMap((key, index) => (index % 2 === 0 ? [[key, flat[index + 1] ?? ""]] : [])))
+}
+
+/** Shares out an expression's pieces among its variables: by name if it has names, or else by position. */
+const assign = (
+  { named, variables }: Expression,
+  pieces: ReadonlyArray<string>,
+  kindOf: (name: string) => Kind
+): ReadonlyArray<ReadonlyArray<string>> | undefined => {
+  const isMany = (variable: Variable): boolean => variable.explode || kindOf(variable.name) !== "text"
+  if (!named) {
+    const greedy = variables.findIndex((variable, index) => isMany(variable) || index === variables.length - 1)
+    const extra = Math.max(0, pieces.length - variables.length)
+    const startOf = (index: number): number => (index > greedy ? index + extra : index)
+    return variables.map((_, index) => pieces.slice(startOf(index), startOf(index + 1)))
+  }
+  const shares = variables.map((): Array<string> => [])
+  const rest = variables.findIndex(({ explode, name }) => explode && kindOf(name) === "map")
+  for (const piece of pieces.filter((text) => text !== "")) {
+    const [key, value] = splitPair(piece)
+    const index = variables.findIndex(({ name }, at) => name === key && at !== rest)
+    const share = shares[index < 0 ? rest : index]
+    // An unknown or repeated key is no expansion of this template, and ignoring it would look like honouring it.
+    if (share === undefined || (index >= 0 && share.length > 0 && !isMany(variables[index]!))) return undefined
+    share.push(index < 0 ? piece : value)
+  }
+  return shares
+}
+
+/** `{?a}{&b}` reads as `{?a,b}`, so that the keys can come in any order. */
+const joinQueries = (parts: ReadonlyArray<Part>): ReadonlyArray<Part> =>
+  parts.reduce<ReadonlyArray<Part>>((joined, part) => {
+    const last = joined.at(-1)
+    const continues =
+      typeof part !== "string" && typeof last === "object" && last.named && part.first === last.separator
+    return continues
+      ? joined.with(-1, { ...last, variables: [...last.variables, ...part.variables] })
+      : [...joined, part]
+  }, [])
+
+const matchParts = (parts: ReadonlyArray<Part>, uri: string, kindOf: (name: string) => Kind): Values | undefined => {
+  const suffix = parts.at(-1)
+  const texts = typeof suffix === "string" && !uri.endsWith(suffix) ? undefined : cut(parts, uri)
+  if (texts === undefined) return undefined
+  const values: Record<string, Value> = {}
+  for (const [index, part] of parts.entries()) {
+    const text = texts[index]!
+    if (typeof part === "string" || text === "") continue
+    const shares = assign(part, text.slice(part.first.length).split(part.separator), kindOf)
+    if (shares === undefined) return undefined
+    for (const [at, variable] of part.variables.entries()) {
+      if (shares[at]!.length > 0)
+        values[variable.name] = readValue(shares[at]!, variable, kindOf(variable.name), part.separator)
+    }
+  }
+  return values
+}
+
+/** Parses a template, and throws if it is malformed. */
+export const parse = (template: string): UriTemplate => {
+  const parts = joinQueries(parseParts(template))
+  return {
+    variables: parts.flatMap((part) => (typeof part === "string" ? [] : part.variables.map(({ name }) => name))),
+    prefix: typeof parts[0] === "string" ? parts[0] : "",
+    expand: (values) => parts.map((part) => expandPart(part, values)).join(""),
+    match: (uri, kindOf = () => "text") => {
+      try {
+        return matchParts(parts, uri, kindOf)
+      } catch {
+        // Malformed percent-encoding is no expansion of anything.
+        return undefined
+      }
+    }
+  }
+}

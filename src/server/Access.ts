@@ -1,0 +1,24 @@
+/**
+ * The one gate between a request and a registry entry: visibility, then scopes, then middleware.
+ */
+import * as Effect from "effect/Effect"
+import type { Incoming } from "../core/Connection.ts"
+import type { Entry, Work } from "../core/Registry.ts"
+import { ProtocolError } from "../protocol/Errors.ts"
+
+export const isVisible = (entry: Entry, call: Incoming): boolean => entry.visible?.(call.caller) ?? true
+
+/** Does the work if the caller may. A hidden entry draws the same error as a missing one. */
+export const use = <E extends Entry, A>(
+  entry: E | undefined,
+  call: Incoming,
+  missing: () => ProtocolError,
+  work: (entry: E) => Work<A>
+): Work<A> => {
+  if (entry === undefined || !isVisible(entry, call)) return Effect.fail(missing())
+  const { around, key, scopes } = entry
+  if (scopes && !scopes.every(call.caller.hasScope)) {
+    return Effect.fail(ProtocolError.of("Forbidden", `${key} needs the scopes: ${scopes.join(" ")}`, { scopes }))
+  }
+  return around ? around(Effect.suspend(() => work(entry))) : work(entry)
+}

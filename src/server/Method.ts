@@ -1,0 +1,77 @@
+/**
+ * Custom methods and extensions. A method is declared with Schemas, and is served and called as the built-in ones are.
+ */
+import * as Effect from "effect/Effect"
+import type * as Layer from "effect/Layer"
+import * as Schema from "effect/Schema"
+import { onNotification, onRequest } from "../core/Connection.ts"
+import type { Registry } from "../core/Registry.ts"
+import type { ProtocolError } from "../protocol/Errors.ts"
+import type * as Methods from "../protocol/Methods.ts"
+import * as Shape from "../protocol/Shape.ts"
+import type * as Wire from "../protocol/Wire.ts"
+import { register, type Registration } from "./Handler.ts"
+
+/** A custom request. Call it with `client.request`. */
+export interface Request<Params, Result> extends Methods.Request<Params, Result> {
+  /** Serves it for as long as the Layer lives. */
+  readonly toLayer: <R = never>(handler: (params: Params) => Effect.Effect<Result, ProtocolError, R>) => Registration<R>
+}
+
+/** A custom notification. Send it with `client.notify` or `Call.notify`, and hear it on a client with `client.hear`. */
+export interface Notification<Params> extends Methods.Notification<Params> {
+  /** Hears it on a server for as long as the Layer lives. */
+  readonly toLayer: <R = never>(
+    handler: (params: Params) => Effect.Effect<void, never, R>
+  ) => Layer.Layer<never, never, Registry | R>
+}
+
+/** Unknown keys are ignored, as in the built-in methods. `_meta` is named so that a struct without fields still admits it. */
+const shapeOf = <F extends Shape.Fields>(fields: F): Shape.Shape<Schema.Struct.Type<F>> =>
+  Shape.effect(Schema.Struct({ _meta: Schema.optionalKey(Schema.Unknown), ...fields }) as never, "ignore")
+
+/** Declares a request. Give it a prefix of your own, as in `acme/search`. */
+export const request = <const Params extends Shape.Fields, const Result extends Shape.Fields>(
+  name: string,
+  options: {
+    readonly params: Params
+    readonly result: Result
+    /** The OAuth scopes that a caller needs. */
+    readonly scopes?: ReadonlyArray<string> | undefined
+  }
+): Request<Schema.Struct.Type<Params>, Schema.Struct.Type<Result>> => {
+  const method = { name, params: shapeOf(options.params), result: shapeOf(options.result) }
+  return {
+    ...method,
+    toLayer: (handler) =>
+      register("methods", (provide) =>
+        Effect.succeed({
+          key: name,
+          scopes: options.scopes,
+          route: onRequest(method, (params) => provide(handler(params)))
+        })
+      )
+  }
+}
+
+/** Declares a notification. */
+export const notification = <const Params extends Shape.Fields>(
+  name: string,
+  options: { readonly params: Params }
+): Notification<Schema.Struct.Type<Params>> => {
+  const method = { name, params: shapeOf(options.params) }
+  return {
+    ...method,
+    toLayer: (handler) =>
+      register("methods", (provide) =>
+        Effect.succeed({
+          key: name,
+          route: onNotification(method, (params) => provide(handler(params)) as Effect.Effect<void>)
+        })
+      )
+  }
+}
+
+/** Declares an extension in the server's capabilities, for as long as the Layer lives. */
+export const extension = (id: string, settings: Wire.JsonObject = {}): Layer.Layer<never, never, Registry> =>
+  register("extensions", () => Effect.succeed({ key: id, settings }))

@@ -1,0 +1,92 @@
+/**
+ * Prompts: messages that a user picks and fills in. Their arguments travel as strings and are decoded by Schema.
+ */
+import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
+import type * as Schema from "effect/Schema"
+import * as Definition from "../protocol/Definition.ts"
+import type { ProtocolError } from "../protocol/Errors.ts"
+import { propertiesOf, requiredOf } from "../protocol/JsonSchema.ts"
+import * as Shape from "../protocol/Shape.ts"
+import type * as Wire from "../protocol/Wire.ts"
+import * as Handler from "./Handler.ts"
+
+/** What describes a prompt. */
+export interface Options<Input, Failure> extends Wire.Described, Wire.WithMeta {
+  /** A schema for each argument. Numbers, booleans and dates are read from their text. */
+  readonly input?: Input
+  /** What the handler may fail with, beside a `ProtocolError`. A typed client gets it back as the same error. */
+  readonly failure?: Failure
+  /** The OAuth scopes that a caller needs. */
+  readonly scopes?: ReadonlyArray<string> | undefined
+}
+
+/** The types of a prompt with these arguments and this failure. */
+export interface Types<Input, Failure> {
+  readonly given: Input
+  readonly input: Input
+  readonly returned: Definition.Messages
+  readonly received: ReadonlyArray<Wire.PromptMessage>
+  readonly failure: Failure
+}
+
+/** A prompt's definition. */
+export interface Prompt<T extends Definition.Types> extends Definition.Prompt<T> {
+  /** Serves it for as long as the Layer lives. */
+  readonly toLayer: <R = never, Answer = never, AskR = never, CompleteR = never>(
+    handler: Handler.Handler<T["input"], T["returned"], T["failure"] | ProtocolError, R, Answer, AskR>,
+    options?: { readonly complete?: Handler.Completers<keyof T["input"], CompleteR> },
+    ...misuse: Handler.CannotAsk<R>
+  ) => Handler.Registration<R | CompleteR, AskR>
+}
+
+const argumentsOf = (prompt: string, schema: Wire.JsonObject): ReadonlyArray<Wire.PromptArgument> =>
+  Object.entries(propertiesOf(schema)).map(([name, { description, title, type }]) => {
+    if (type === "array" || type === "object") {
+      throw new TypeError(`Prompt ${prompt}: ${name} must encode to a string; try Schema.fromJsonString`)
+    }
+    return { name, title, description, required: requiredOf(schema).includes(name) } as Wire.PromptArgument
+  })
+
+/** Hosts send a blank for an optional field that the user skipped, and some send numbers and booleans unquoted. */
+const asText = (given: Wire.JsonObject, listed: ReadonlyArray<Wire.PromptArgument>): Wire.JsonObject =>
+  Object.fromEntries(
+    Object.entries(given)
+      .filter(([key, value]) => value !== "" || !listed.some(({ name, required }) => name === key && !required))
+      .map(([key, value]) => [key, Predicate.isNumber(value) || Predicate.isBoolean(value) ? String(value) : value])
+  )
+
+/** Defines a prompt. */
+export const make = <const Input extends Shape.Fields = {}, Failure extends Shape.Plain | undefined = undefined>(
+  name: string,
+  options: Options<Input, Failure> = {}
+): Prompt<Types<Schema.Struct.Type<Input>, Failure extends Shape.Plain ? Failure["Type"] : never>> => {
+  const { failure, input: fields, scopes, ...described } = options
+  const input = Shape.strings<Shape.Fields>(fields ?? {})
+  const output = Definition.promptMessages(options.description)
+  const definition = {
+    _tag: "Prompt",
+    key: name,
+    input,
+    output,
+    failure: Definition.failureOf(failure)
+  } as Definition.Prompt<Definition.Types>
+
+  const toLayer = (
+    handler: Handler.Handler<unknown, unknown, unknown, unknown, never, unknown>,
+    extras?: { readonly complete?: Handler.Completers<string, unknown> }
+  ): Handler.Registration<never> =>
+    Handler.register("prompts", (provide) => {
+      const listed = argumentsOf(name, input.jsonSchema())
+      const serve = Handler.serve(definition, handler, Handler.asProtocolErrors(name), provide)
+      return Effect.succeed({
+        key: name,
+        scopes,
+        listing: { name, ...described, arguments: listed },
+        handle: (params) => serve(asText(params.arguments ?? {}, listed), name),
+        complete: Handler.completing(extras?.complete, provide)
+      })
+    })
+
+  return { ...definition, toLayer } as never
+}

@@ -1,0 +1,159 @@
+/**
+ * Resources: data that a client reads by URI. A template stands for a family of them, and its parameters are decoded
+ * by Schema. As with tools, one definition serves the server and the client.
+ */
+import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
+import type * as Schema from "effect/Schema"
+import { Call } from "../core/Call.ts"
+import { Registry, type Work } from "../core/Registry.ts"
+import * as Definition from "../protocol/Definition.ts"
+import { ProtocolError } from "../protocol/Errors.ts"
+import { propertiesOf, requiredOf } from "../protocol/JsonSchema.ts"
+import * as Shape from "../protocol/Shape.ts"
+import * as UriTemplate from "../protocol/UriTemplate.ts"
+import type * as Wire from "../protocol/Wire.ts"
+import { type Cache, cacheFields } from "./Cache.ts"
+import * as Handler from "./Handler.ts"
+
+/** What describes a resource or a template. */
+export interface Options<Success, Failure> extends Wire.Described, Wire.WithMeta {
+  readonly name: string
+  readonly mimeType?: string | undefined
+  readonly annotations?: Wire.Annotations | undefined
+  /** What the handler returns: text, bytes, or anything else as JSON. The default is text, bytes or full contents. */
+  readonly success?: Success
+  /** What the handler may fail with, beside a `ProtocolError`. A typed client gets it back as the same error. */
+  readonly failure?: Failure
+  readonly cache?: Cache | undefined
+  /** The OAuth scopes that a caller needs. */
+  readonly scopes?: ReadonlyArray<string> | undefined
+}
+
+/** A resource's or a template's definition. */
+export interface Resource<T extends Definition.Types> extends Definition.Resource<T> {
+  /** The URI for these parameters. It throws if they break their schema. */
+  readonly uri: (params: T["given"]) => string
+  /** Serves it for as long as the Layer lives. */
+  readonly toLayer: <R = never, Answer = never, AskR = never, CompleteR = never>(
+    handler: Handler.Handler<T["input"], T["returned"], T["failure"] | ProtocolError, R, Answer, AskR>,
+    options?: { readonly complete?: Handler.Completers<keyof T["input"], CompleteR> },
+    ...misuse: Handler.CannotAsk<R>
+  ) => Handler.Registration<R | CompleteR, AskR>
+}
+
+/** The types of a resource with these parameters and schemas. */
+export interface Types<Params, Success, Failure> {
+  readonly given: Params
+  readonly input: Params
+  readonly returned: Success extends Shape.Plain ? Success["Type"] : Definition.Body
+  readonly received: Success extends Shape.Plain ? Success["Type"] : ReadonlyArray<Wire.ResourceContents>
+  readonly failure: Failure extends Shape.Plain ? Failure["Type"] : never
+}
+
+type Optional = Shape.Plain | undefined
+
+/** The longest URI that is matched against a template, as matching costs memory for each character. */
+const maxUriLength = 65_536
+
+const define = (key: string, params: Shape.Fields | undefined, options: Options<Optional, Optional>): never => {
+  const { cache, failure, scopes, success, ...described } = options
+  const template = params && UriTemplate.parse(key)
+  const input = Shape.strings(params ?? {})
+  const output = success
+    ? Definition.resourceValue(success, options.mimeType)
+    : Definition.resourceBody(options.mimeType)
+  const expand = (encoded: unknown): string => template?.expand(encoded as UriTemplate.Values) ?? key
+  const definition = {
+    _tag: "Resource",
+    key,
+    input,
+    output,
+    failure: Definition.failureOf(failure),
+    expand
+  } as Definition.Resource<Definition.Types>
+
+  const toLayer = (
+    handler: Handler.Handler<unknown, unknown, unknown, unknown, never, unknown>,
+    extras?: { readonly complete?: Handler.Completers<string, unknown> }
+  ): Handler.Registration<never> => {
+    const reader = (provide: Handler.Provide): ((values: unknown, uri: string) => Work<Wire.ReadResourceResult>) => {
+      const serve = Handler.serve(definition, handler, Handler.asProtocolErrors(key), provide)
+      return cache
+        ? (values, uri) => Effect.map(serve(values, uri), (result) => ({ ...result, ...cacheFields(cache) }))
+        : serve
+    }
+    if (!template) {
+      return Handler.register("resources", (provide) => {
+        const read = reader(provide)
+        return Effect.succeed({ key, scopes, listing: { uri: key, ...described }, handle: () => read({}, key) })
+      })
+    }
+    return Handler.register("resourceTemplates", (provide) => {
+      const [read, match] = [reader(provide), matcher(template, input.jsonSchema())]
+      return Effect.succeed({
+        key,
+        scopes,
+        listing: { uriTemplate: key, ...described },
+        prefix: template.prefix,
+        matches: (uri) => match(uri) !== undefined,
+        handle: ({ uri }) => read(match(uri), uri),
+        complete: Handler.completing(extras?.complete, provide)
+      })
+    })
+  }
+
+  const uri = (given: unknown): string =>
+    expand(Effect.runSync(definition.input.encode(given).pipe(Effect.mapError((why) => new TypeError(why)))))
+  return { ...definition, uri, toLayer } as never
+}
+
+/** Matches URIs, taking from the parameters' schema which of them are lists or maps. */
+const matcher = (
+  template: UriTemplate.UriTemplate,
+  schema: Wire.JsonObject
+): ((uri: string) => UriTemplate.Values | undefined) => {
+  const properties = propertiesOf(schema)
+  const kindOf = (name: string): UriTemplate.Kind =>
+    properties[name]?.type === "array" ? "list" : properties[name]?.type === "object" ? "map" : "text"
+  // An empty list or map expands to nothing at all.
+  const empties = requiredOf(schema)
+    .filter(Predicate.isString)
+    .filter((name) => kindOf(name) !== "text")
+    .map((name) => [name, kindOf(name) === "list" ? [] : {}])
+  return (uri) => {
+    const values = uri.length > maxUriLength ? undefined : template.match(uri, kindOf)
+    return values && empties.length > 0 ? { ...Object.fromEntries(empties), ...values } : values
+  }
+}
+
+/** Defines the resource at one URI. */
+export const make = <Success extends Optional = undefined, Failure extends Optional = undefined>(
+  uri: string,
+  options: Options<Success, Failure> & { readonly size?: number | undefined }
+): Resource<Types<{}, Success, Failure>> => define(uri, undefined, options)
+
+/** Defines the resources that match an RFC 6570 template. `params` has a schema for each of its variables. */
+export const template = <
+  const Params extends Shape.Fields,
+  Success extends Optional = undefined,
+  Failure extends Optional = undefined
+>(
+  uriTemplate: string,
+  { params, ...options }: Options<Success, Failure> & { readonly params: Params }
+): Resource<Types<Schema.Struct.Type<Params>, Success, Failure>> => {
+  const [variables, names] = [new Set(UriTemplate.parse(uriTemplate).variables), Object.keys(params)]
+  if (variables.size !== names.length || !names.every((name) => variables.has(name))) {
+    throw new TypeError(`The variables of ${uriTemplate} differ from its params: ${names.join(", ")}`)
+  }
+  return define(uriTemplate, params, options)
+}
+
+/** Fails a read, in the way that the caller's revision expects, when a template matched but nothing is there. */
+export const notFound: Effect.Effect<never, ProtocolError, Call> = Call.use(({ params }) =>
+  Effect.fail(ProtocolError.resourceNotFound(String(params.uri)))
+)
+
+/** Tells the clients that subscribe to this URI that it has changed. */
+export const updated = (uri: string): Effect.Effect<void, never, Registry> =>
+  Registry.use(({ announce }) => announce({ _tag: "ResourceUpdated", uri }))

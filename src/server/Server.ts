@@ -1,0 +1,154 @@
+/**
+ * The server: a Registry of features, a table of handlers over it, and a Session for each link that a transport
+ * brings. One definition serves all five revisions, and its capabilities follow from what is registered.
+ */
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Option from "effect/Option"
+import { onRequest, type Role, type Route } from "../core/Connection.ts"
+import { Registry, type Service as RegistryService } from "../core/Registry.ts"
+import { Session } from "../core/Session.ts"
+import { ServerTransport } from "../core/Transport.ts"
+import { ProtocolError, type TransportError } from "../protocol/Errors.ts"
+import * as Methods from "../protocol/Methods.ts"
+import * as Revision from "../protocol/Revision.ts"
+import * as Wire from "../protocol/Wire.ts"
+import { cacheFields } from "./Cache.ts"
+import * as Features from "./Features.ts"
+import * as Hub from "./Hub.ts"
+import { Seal } from "./Seal.ts"
+import * as Subscriptions from "./Subscriptions.ts"
+
+/** What describes a server. */
+export interface Options<E, R> extends Wire.Implementation, Features.ListOptions {
+  /** Its tools, resources, prompts and methods: their Layers, merged. */
+  readonly features?: Layer.Layer<never, E, R> | undefined
+  /** Tells the model how to use it. */
+  readonly instructions?: string | undefined
+  /** The revisions that it speaks. The default is all. */
+  readonly revisions?: ReadonlyArray<Revision.Version> | undefined
+  /** What it declares although nothing of the kind is registered yet. A client learns capabilities only once. */
+  readonly offers?: ReadonlyArray<Wire.Watchable | "completions"> | undefined
+}
+
+/** The most that a session remembers of `initialize`, in characters of JSON. */
+const maxHandshakeSize = 65_536
+
+const makeRole = (options: Options<unknown, unknown>, registry: RegistryService, hub: Hub.Hub): Role => {
+  const {
+    cache,
+    features: _features,
+    instructions,
+    offers = [],
+    pageSize: _pageSize,
+    revisions: versions,
+    ...info
+  } = options
+  const revisions = Revision.all.filter(({ version }) => versions?.includes(version) ?? true)
+
+  const isOffered = (capability: Wire.Watchable | "completions"): boolean =>
+    offers.includes(capability) ||
+    (capability === "completions"
+      ? registry.offers("prompts") || registry.offers("resourceTemplates")
+      : registry.offers(capability) || (capability === "resources" && registry.offers("resourceTemplates")))
+
+  const capabilities = (): Wire.ServerCapabilities => {
+    const extensions = registry.list("extensions").map(({ key, settings }) => [key, settings])
+    return {
+      tools: isOffered("tools") ? { listChanged: true } : undefined,
+      resources: isOffered("resources") ? { listChanged: true, subscribe: true } : undefined,
+      prompts: isOffered("prompts") ? { listChanged: true } : undefined,
+      completions: isOffered("completions") ? {} : undefined,
+      logging: {},
+      extensions: extensions.length > 0 ? Object.fromEntries(extensions) : undefined
+    }
+  }
+
+  const initialize = onRequest(
+    Methods.Initialize,
+    ({ capabilities: declared, clientInfo, protocolVersion }, { connection }) => {
+      const offerable = revisions.filter(({ stateless }) => !stateless)
+      const revision = Revision.find(protocolVersion, offerable) ?? offerable[0]
+      if (revision === undefined) return Effect.fail(ProtocolError.unsupportedVersion(protocolVersion, revisions))
+      const state = {
+        version: revision.version,
+        capabilities: declared,
+        client: clientInfo && { ...clientInfo, icons: undefined }
+      }
+      if (JSON.stringify(state).length > maxHandshakeSize) {
+        return Effect.fail(
+          ProtocolError.of("InvalidParams", `The client's capabilities and info exceed ${maxHandshakeSize} characters`)
+        )
+      }
+      const result = { protocolVersion: revision.version, capabilities: capabilities(), serverInfo: info, instructions }
+      return Effect.as(connection.update(state), result)
+    }
+  )
+
+  const discover = onRequest(Methods.Discover, () =>
+    Effect.succeed({
+      supportedVersions: revisions.map(({ version }) => version),
+      capabilities: capabilities(),
+      instructions,
+      ...cacheFields(cache),
+      _meta: { [Wire.MetaKey.server]: info }
+    })
+  )
+
+  const { listen, onState, subscribe, unsubscribe } = Subscriptions.make(registry, hub, capabilities)
+  const ping = onRequest(Methods.Ping, () => Effect.succeed({}))
+  const setLevel = onRequest(Methods.SetLevel, ({ level }, call) =>
+    Subscriptions.amend(call, () => ({ logLevel: level }))
+  )
+  const features = Features.routes(registry, options)
+
+  const table = new Map<string, { readonly route: Route; readonly needs?: keyof typeof features }>()
+  for (const route of [initialize, discover, ping, setLevel, listen]) table.set(route.method.name, { route })
+  for (const route of [subscribe, unsubscribe]) table.set(route.method.name, { route, needs: "resources" })
+  for (const needs of ["tools", "resources", "prompts", "completions"] as const) {
+    for (const route of features[needs]) table.set(route.method.name, { route, needs })
+  }
+
+  const route = (method: string): Route | undefined => {
+    const row = table.get(method)
+    if (row === undefined) return Features.custom(registry.get("methods", method))
+    return row.needs === undefined || isOffered(row.needs) ? row.route : undefined
+  }
+  return { side: "server", info, revisions, route, onState }
+}
+
+/** Marks the Registry that an enclosing server made for itself, so that a server built inside it does not share it. */
+const Private = Context.Reference<RegistryService | undefined>("mcp-effect/PrivateRegistry", {
+  defaultValue: () => undefined
+})
+
+/** A running server. */
+export class Server extends Context.Service<Server, { readonly registry: RegistryService }>()("mcp-effect/Server") {
+  /** Serves the features on the transport that is provided, for as long as the Layer lives. */
+  static layer<E = never, R = never>(
+    options: Options<E, R>
+  ): Layer.Layer<Server, E | TransportError, ServerTransport | Exclude<R, Registry>> {
+    const start = Effect.gen(function* () {
+      const [provided, enclosing] = [Option.getOrUndefined(yield* Effect.serviceOption(Registry)), yield* Private]
+      const isShared = provided !== undefined && provided.get !== enclosing?.get
+      const registry = isShared ? provided : yield* Registry.make
+      const services = Context.make(Registry, registry).pipe(
+        Context.add(Private, isShared ? undefined : registry),
+        Context.add(Seal, yield* Seal.current)
+      )
+      // `Layer.build` memoises in a map of its own, so that features which two servers use are registered with each.
+      if (options.features) yield* Effect.provideContext(Layer.build(options.features), services)
+
+      const role = makeRole(options, registry, yield* Hub.make(registry, options.name))
+      const accept = yield* Effect.provideContext((yield* Session.current).serve(role), services)
+      yield* (yield* ServerTransport).listen(accept)
+      return { registry }
+    })
+    return Layer.effect(Server, start) as Layer.Layer<
+      Server,
+      E | TransportError,
+      ServerTransport | Exclude<R, Registry>
+    >
+  }
+}

@@ -1,0 +1,132 @@
+/**
+ * The two ways to subscribe. In the handshake era a session hears every list change and names its resources one by
+ * one. In the stateless era one long request names everything and carries the notifications itself.
+ */
+import * as Effect from "effect/Effect"
+import { type Connection, type Incoming, onRequest, type Route } from "../core/Connection.ts"
+import type * as Registry from "../core/Registry.ts"
+import type { SessionState } from "../core/Transport.ts"
+import * as Changes from "../protocol/Changes.ts"
+import { ProtocolError } from "../protocol/Errors.ts"
+import * as Methods from "../protocol/Methods.ts"
+import * as Wire from "../protocol/Wire.ts"
+import * as Access from "./Access.ts"
+import type { Hub, Subscriber } from "./Hub.ts"
+
+export interface Subscriptions {
+  readonly onState: (connection: Connection, state: SessionState) => void
+  readonly subscribe: Route
+  readonly unsubscribe: Route
+  readonly listen: Route
+}
+
+const [maxResources, maxUriLength] = [1024, 8192]
+
+/** Changes part of a session's state. A transport that keeps no sessions has none to change. */
+export const amend = (
+  call: Incoming,
+  change: (state: SessionState) => Partial<SessionState>
+): Registry.Work<Wire.WithMeta> =>
+  Effect.suspend(() => {
+    const { state } = call.connection
+    return Effect.as(state ? call.connection.update({ ...state, ...change(state) }) : Effect.void, {})
+  })
+
+export const make = (
+  registry: Registry.Service,
+  hub: Hub,
+  capabilities: () => Wire.ServerCapabilities
+): Subscriptions => {
+  const sessions = new WeakMap<Connection, Subscriber>()
+
+  const onState: Subscriptions["onState"] = (connection, { subscriptions = [] }) => {
+    if (!sessions.has(connection)) {
+      const subscriber = hub.subscriber((change) =>
+        Changes.send(change, (method, params) => connection.notify(method, params))
+      )
+      sessions.set(connection, subscriber)
+      connection.onEnd(() => subscriber.follow([]))
+    }
+    const offered = capabilities()
+    sessions
+      .get(connection)!
+      .follow([...Changes.watchable.filter((list) => offered[list]), ...subscriptions.map(Changes.topicOfUri)])
+  }
+
+  const withinLimits = (uris: ReadonlyArray<string>): Registry.Work<void> =>
+    uris.length > maxResources || uris.some((uri) => uri.length > maxUriLength)
+      ? Effect.fail(
+          ProtocolError.of(
+            "InvalidParams",
+            `A subscriber follows at most ${maxResources} URIs of ${maxUriLength} characters`
+          )
+        )
+      : Effect.void
+
+  /** Whoever may not read a resource may not learn when it changes. */
+  const admit = (uri: string, call: Incoming): Registry.Work<void> =>
+    Access.use(
+      registry.resolve(uri),
+      call,
+      () => ProtocolError.resourceNotFound(uri),
+      () => Effect.void
+    )
+
+  const subscribe = onRequest(
+    Methods.Subscribe,
+    Effect.fnUntraced(function* ({ uri }, call) {
+      const added = (state: SessionState | undefined): ReadonlyArray<string> => [
+        ...new Set(state?.subscriptions).add(uri)
+      ]
+      yield* admit(uri, call)
+      yield* withinLimits(added(call.connection.state))
+      return yield* amend(call, (state) => ({ subscriptions: added(state) }))
+    })
+  )
+
+  const unsubscribe = onRequest(Methods.Unsubscribe, ({ uri }, call) =>
+    amend(call, ({ subscriptions }) => ({ subscriptions: subscriptions?.filter((other) => other !== uri) }))
+  )
+
+  const listen = onRequest(
+    Methods.Listen,
+    Effect.fnUntraced(function* ({ notifications: asked }, call) {
+      const meta = { [Wire.MetaKey.subscription]: call.id }
+      const offered = capabilities()
+      const uris = [...new Set(asked.resourceSubscriptions)]
+      yield* withinLimits(uris)
+      const isAdmitted = (uri: string): Registry.Work<boolean> =>
+        Effect.catchReason(Effect.as(admit(uri, call), true), "ProtocolError", "ResourceNotFound", () =>
+          Effect.succeed(false)
+        )
+      const lists = Changes.watchable.filter((list) => asked[`${list}ListChanged`] && offered[list])
+      const accepted: Wire.SubscriptionFilter = {
+        ...Object.fromEntries(lists.map((list) => [`${list}ListChanged`, true])),
+        resourceSubscriptions: asked.resourceSubscriptions && (yield* Effect.filter(uris, isAdmitted))
+      }
+      const parts = yield* Effect.all(
+        registry.list("extensions").flatMap((extension) => extension.listen?.({ ...asked }) ?? [])
+      )
+      const notifications = Object.assign({}, accepted, ...parts.map((part) => part.accepted))
+
+      // Following begins first, so that no change is lost, but nothing may overtake the acknowledgement.
+      const acknowledge = yield* Effect.cached(call.notify(Methods.Acknowledged, { notifications }, meta))
+      const subscriber = hub.subscriber((change) =>
+        Effect.andThen(
+          acknowledge,
+          Changes.send(change, (method, params) => call.notify(method, params, meta))
+        )
+      )
+      yield* Effect.acquireRelease(
+        Effect.sync(() => subscriber.follow(Changes.topicsOf(accepted))),
+        () => Effect.sync(() => subscriber.follow([]))
+      )
+      yield* acknowledge
+      for (const part of parts) yield* Effect.forkScoped(part.run(meta))
+      yield* call.connection.draining
+      return { _meta: meta }
+    }, Effect.scoped)
+  )
+
+  return { onState, subscribe, unsubscribe, listen }
+}

@@ -1,0 +1,81 @@
+/**
+ * A server on standard input and output. From the moment that this Layer is built, whatever else the process writes
+ * to stdout goes to stderr. At the end of input the server answers what is pending, and the app shuts down.
+ */
+import * as Deferred from "effect/Deferred"
+import type * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { type Open, ServerTransport } from "../core/Transport.ts"
+import { once } from "../protocol/compile.ts"
+import * as Pipe from "./Pipe.ts"
+
+/** How the stdio transport behaves. */
+export interface Options extends Pipe.FrameLimit {
+  /** How long pending requests may take after the end of input. The default is 5 seconds. */
+  readonly grace?: Duration.Input | undefined
+  /** Runs after the last answer, in place of shutting the app down. */
+  readonly onEnd?: Effect.Effect<void> | undefined
+}
+
+/**
+ * Keeps stdout for frames. It is never given back, as a host would take even the app's last log line for a broken
+ * frame. `console` and Effect's loggers all end in `process.stdout.write`.
+ */
+const claimStdout = once((): Pipe.Options["output"] => {
+  const { stderr, stdout } = process
+  const output = { write: stdout.write.bind(stdout), on: stdout.on.bind(stdout) }
+  stdout.write = stderr.write.bind(stderr)
+  // A host that has quit has closed stderr too, and a failed log line must not cut the finalizers short.
+  stderr.on("error", () => {})
+  return output
+})
+
+/**
+ * `Layer.launch` never ends by itself. `runMain` answers SIGTERM by running every finalizer and exiting even if
+ * timers are alive, but with the code of an interruption, which the end of input is not.
+ */
+const shutDown = Effect.sync(() => {
+  const interrupted = 130
+  process.once("exit", (code) => {
+    if (code === interrupted) process.exitCode = 0
+  })
+  process.emit("SIGTERM", "SIGTERM")
+})
+
+const listen =
+  (output: Pipe.Options["output"], { grace = "5 seconds", maxFrameBytes, onEnd = shutDown }: Options): Open =>
+  (accept) =>
+    Effect.gen(function* () {
+      const ended = yield* Deferred.make<boolean>()
+      const input = process.stdin
+      const { flushed, receiver } = Pipe.attach(accept, {
+        input,
+        output,
+        maxFrameBytes,
+        side: "server",
+        local: true,
+        onEnd: (isBroken) => Deferred.doneUnsafe(ended, Effect.succeed(isBroken))
+      })
+      const close = Effect.sync(() => receiver.close())
+      yield* Effect.addFinalizer(() =>
+        Effect.sync(() => input.destroy()).pipe(
+          Effect.andThen(close),
+          Effect.andThen(Effect.timeoutOption(Effect.interruptible(flushed), "1 second"))
+        )
+      )
+      yield* Effect.gen(function* () {
+        const isBroken = yield* Deferred.await(ended)
+        if (!isBroken) yield* receiver.drain(grace)
+        yield* close
+        yield* flushed
+        yield* onEnd
+      }).pipe(Effect.forkScoped)
+    })
+
+/** Serves on stdio, with options. */
+export const layerWith = (options: Options): Layer.Layer<ServerTransport> =>
+  Layer.sync(ServerTransport, () => ({ listen: listen(claimStdout(), options) }))
+
+/** Serves on stdio. */
+export const layer: Layer.Layer<ServerTransport> = layerWith({})
