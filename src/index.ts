@@ -34,7 +34,9 @@ export * as Transport from "./core/Transport.ts"
 export { Seal } from "./server/Seal.ts"
 
 // Transports
+export * as Adapters from "./transport/Adapters.ts"
 export * as Memory from "./transport/Memory.ts"
+export * as Net from "./transport/Net.ts"
 export * as Process from "./transport/Process.ts"
 export * as Stdio from "./transport/Stdio.ts"
 

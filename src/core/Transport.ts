@@ -96,10 +96,16 @@ export interface Reply {
 
 /** The engine's end of a link. Frames are admitted in the order given, and no method here blocks or throws. */
 export interface Receiver {
+  readonly side: "server" | "client"
   /** Without a `reply`, answers go to the link's `send`. */
   readonly receive: (frame: Frame, reply?: Reply) => void
   /** Reports a frame over the limit. The excerpt is its first and last few hundred characters, where the id may be. */
   readonly tooLarge: (excerpt: string, limit: number, reply?: Reply) => void
+  /**
+   * Waits while a server's answers to frames without a `reply` are stuck in `send`. A transport that can pause its input
+   * waits for this between frames. If one cannot, a peer that leaves 64 MiB of answers unread is cut off.
+   */
+  readonly ready: Effect.Effect<void>
   /** Adopts a session's state that was saved elsewhere. */
   readonly restore: (state: SessionState) => void
   /** Says that no more frames will come, and waits a bounded time for the requests that are running. */

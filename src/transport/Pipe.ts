@@ -6,10 +6,11 @@
  * taking requests until its answers have drained.
  */
 import type { Readable, Writable } from "node:stream"
+import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Latch from "effect/Latch"
-import { type Accept, type Frame, maxFrameBytes, type Receiver, type Reply } from "../core/Transport.ts"
-import { TransportError } from "../protocol/Errors.ts"
+import { type Accept, type Frame, type Link, maxFrameBytes, type Receiver, type Reply } from "../core/Transport.ts"
+import type { TransportError } from "../protocol/Errors.ts"
 import { splitter, type TooLarge } from "./Lines.ts"
 
 /** The limit that every transport has. */
@@ -18,15 +19,11 @@ export interface FrameLimit {
   readonly maxFrameBytes?: number | undefined
 }
 
-export interface Options extends FrameLimit {
+export interface Options extends FrameLimit, Pick<Link, "identity" | "local"> {
   readonly input: Readable
   readonly output: Pick<Writable, "write" | "on">
-  /** Only a server pauses its input: if both ends did, each could wait for the other for ever. */
-  readonly side: "server" | "client"
-  /** Whether the peer is whoever started this process. */
-  readonly local?: boolean | undefined
-  /** Sees each line before the engine does. */
-  readonly onLine?: ((line: string) => void) | undefined
+  /** Sees each line before the engine does. Returning `false` ends the link. */
+  readonly onLine?: ((line: string) => unknown) | undefined
   /** Called once, when the input has been read to its end or either stream has broken. */
   readonly onEnd: (broken: boolean) => void
 }
@@ -40,15 +37,26 @@ export interface Pipe {
 /** Writing before a chunk's last answer is ready lets the peer work meanwhile. */
 const batchSize = 16_384
 
-export const attach = (accept: Accept, { input, local, onEnd, onLine, output, side, ...limit }: Options): Pipe => {
+/** Answers what is pending when the input ends, for a bounded time, and then closes the link. */
+export const finish = ({ flushed, receiver }: Pipe, grace: Duration.Input): Effect.Effect<void> =>
+  receiver.drain(grace).pipe(
+    Effect.map(() => receiver.close()),
+    Effect.andThen(flushed)
+  )
+
+/** Closes the link now, giving what is already written a moment to leave. It is fit for a finalizer. */
+export const abort = (pipe: Pipe): Effect.Effect<void> =>
+  Effect.asVoid(Effect.timeoutOption(Effect.interruptible(finish(pipe, 0)), "1 second"))
+
+export const attach = (accept: Accept, { identity, input, local, onEnd, onLine, output, ...limit }: Options): Pipe => {
   const maxBytes = limit.maxFrameBytes ?? maxFrameBytes
   const lines = splitter(maxBytes)
   const writable = Latch.makeUnsafe(true)
-  let [batch, answered] = ["", 0]
+  let batch = ""
   let backlog: ReadonlyArray<string | TooLarge> = []
   let [next, isReading, inputEnded, isBroken, hasEnded] = [0, false, false, false, false]
 
-  const finish = (broken: boolean): void => {
+  const reportEnd = (broken: boolean): void => {
     if (hasEnded) return
     hasEnded = true
     onEnd(broken)
@@ -56,7 +64,7 @@ export const attach = (accept: Accept, { input, local, onEnd, onLine, output, si
   const onBroken = (): void => {
     isBroken = true
     writable.openUnsafe()
-    finish(true)
+    reportEnd(true)
   }
 
   const flush = (): void => {
@@ -76,31 +84,25 @@ export const attach = (accept: Accept, { input, local, onEnd, onLine, output, si
       return writable.isOpen() ? Effect.succeed(write(frame)) : Effect.andThen(writable.await, send(frame))
     })
 
-  const end: Reply["end"] = (frame) => {
-    if (frame === undefined) return
-    // A client keeps reading, so a server that asks without reading the answers must be cut off.
-    answered = writable.isOpen() ? 0 : answered + frame.length
-    if (side === "client" && answered > 2 * maxBytes)
-      receiver.close(TransportError.of("Closed", "The server does not read its answers"))
-    if (side === "server" || answered <= 2 * maxBytes) write(frame)
-  }
-
-  const reply: Reply = { send, end }
-  const receiver = accept({ send, local })
+  const receiver = accept({ send, identity, local })
+  // Only a server pauses its input: if both ends did, each could wait for the other for ever.
+  const isServer = receiver.side === "server"
+  const mayRead = (): boolean => !isServer || (writable.isOpen() && !isBroken)
+  const reply: Reply | undefined = isServer ? { send, end: (frame) => frame === undefined || write(frame) } : undefined
 
   const read = (): void => {
     isReading = true
-    while (next < backlog.length && !isBroken && (side === "client" || writable.isOpen())) {
+    while (next < backlog.length && mayRead()) {
       const line = backlog[next++]!
-      onLine?.(typeof line === "string" ? line : line.excerpt)
-      if (typeof line === "string") receiver.receive(line, reply)
+      if (onLine?.(typeof line === "string" ? line : line.excerpt) === false) onBroken()
+      else if (typeof line === "string") receiver.receive(line, reply)
       else receiver.tooLarge(line.excerpt, maxBytes, reply)
     }
     isReading = false
     flush()
     if (next < backlog.length) return void input.pause()
     backlog = []
-    if (inputEnded) finish(false)
+    if (inputEnded) reportEnd(false)
     else input.resume()
   }
   const onLines = (more: ReadonlyArray<string | TooLarge>): void => {

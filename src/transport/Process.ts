@@ -29,11 +29,8 @@ export interface Command extends Options {
   readonly args?: ReadonlyArray<string> | undefined
 }
 
-const inherited = [
-  ...["PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "LANG", "TMPDIR"],
-  ...["APPDATA", "LOCALAPPDATA", "USERPROFILE", "USERNAME", "HOMEDRIVE", "HOMEPATH", "TEMP"],
-  ...["PATHEXT", "COMSPEC", "SYSTEMDRIVE", "SYSTEMROOT", "PROGRAMFILES", "PROCESSOR_ARCHITECTURE"]
-]
+const inherited = `PATH HOME USER LOGNAME SHELL TERM LANG TMPDIR APPDATA LOCALAPPDATA USERPROFILE USERNAME HOMEDRIVE
+  HOMEPATH TEMP PATHEXT COMSPEC SYSTEMDRIVE SYSTEMROOT PROGRAMFILES PROCESSOR_ARCHITECTURE`.split(/\s+/)
 
 const stderrTail = 4096
 const isWindows = (): boolean => process.platform === "win32"
@@ -120,9 +117,8 @@ const connect = Effect.fnUntraced(function* (command: Command, accept: Transport
   const { receiver } = Pipe.attach(accept, {
     input: child.stdout,
     output: child.stdin,
-    side: "client",
     maxFrameBytes: command.maxFrameBytes,
-    onLine: (line) => (hasSpoken ||= line.includes('"jsonrpc"')),
+    onLine: (line) => void (hasSpoken ||= line.includes('"jsonrpc"')),
     onEnd
   })
 

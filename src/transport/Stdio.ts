@@ -49,28 +49,22 @@ const listen =
     Effect.gen(function* () {
       const ended = yield* Deferred.make<boolean>()
       const input = process.stdin
-      const { flushed, receiver } = Pipe.attach(accept, {
+      const pipe = Pipe.attach(accept, {
         input,
         output,
         maxFrameBytes,
-        side: "server",
         local: true,
         onEnd: (isBroken) => Deferred.doneUnsafe(ended, Effect.succeed(isBroken))
       })
-      const close = Effect.sync(() => receiver.close())
-      yield* Effect.addFinalizer(() =>
-        Effect.sync(() => input.destroy()).pipe(
-          Effect.andThen(close),
-          Effect.andThen(Effect.timeoutOption(Effect.interruptible(flushed), "1 second"))
-        )
+      yield* Effect.addFinalizer(() => {
+        input.destroy()
+        return Pipe.abort(pipe)
+      })
+      yield* Deferred.await(ended).pipe(
+        Effect.flatMap((isBroken) => Pipe.finish(pipe, isBroken ? 0 : grace)),
+        Effect.andThen(onEnd),
+        Effect.forkScoped
       )
-      yield* Effect.gen(function* () {
-        const isBroken = yield* Deferred.await(ended)
-        if (!isBroken) yield* receiver.drain(grace)
-        yield* close
-        yield* flushed
-        yield* onEnd
-      }).pipe(Effect.forkScoped)
     })
 
 /** Serves on stdio, with options. */

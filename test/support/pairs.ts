@@ -1,7 +1,7 @@
 // Every valid pair of transport and revision, for the suite that is written once.
 import { describe } from "@effect/vitest"
 import { Effect, Layer, type Scope } from "effect"
-import { Client, type ClientOptions, Memory, Revision, Server, type ServerOptions, Transport } from "mcp-effect"
+import { Client, type ClientOptions, Memory, Net, Revision, Server, type ServerOptions, Transport } from "mcp-effect"
 
 export interface Carrier {
   readonly name: string
@@ -12,7 +12,12 @@ export interface Carrier {
 
 export const memory: Carrier = { name: "memory", layer: () => Memory.layer() }
 
-export const carriers: ReadonlyArray<Carrier> = [memory]
+export const tcp: Carrier = {
+  name: "TCP",
+  layer: () => Layer.provideMerge(Layer.unwrap(Net.Bound.useSync(Net.client)), Net.layer({ port: 0 }))
+}
+
+export const carriers: ReadonlyArray<Carrier> = [memory, tcp]
 
 type Serve = Partial<ServerOptions<never, never>>
 
@@ -54,7 +59,7 @@ export const pairOf = (carrier: Carrier, revision: Revision.Revision) => {
 
 export const forEachPair = (
   suite: (pair: ReturnType<typeof pairOf>) => void,
-  only = (_: Revision.Revision) => true
+  only: (revision: Revision.Revision) => boolean = () => true
 ) => {
   for (const carrier of carriers) {
     for (const revision of Revision.all.filter(only)) {

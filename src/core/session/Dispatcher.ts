@@ -3,7 +3,7 @@
  * parse, find the sender, look the method up, decode, fork. Frames are admitted in order, and a handler never blocks
  * the next frame. A bad frame draws its error and the connection lives on.
  */
-import type * as Duration from "effect/Duration"
+import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Latch from "effect/Latch"
 import * as Claims from "../../protocol/Claims.ts"
@@ -43,6 +43,15 @@ export class Dispatcher implements Connection, Host {
 
   get revision(): Revision.Revision | undefined {
     return Revision.find(this.state?.version) ?? this.link.assumed
+  }
+
+  get side(): "server" | "client" {
+    return this.engine.role.side
+  }
+
+  get ready(): Effect.Effect<void> {
+    // If both ends paused, each could wait for the other for ever.
+    return this.side === "server" ? this.outbox.answersSent.await : Effect.void
   }
 
   get outbox(): Outbox {
@@ -172,9 +181,7 @@ export class Dispatcher implements Connection, Host {
 
   private onInvalid({ error, id, meant }: Of<"Invalid">, frame: Frame, reply: Reply): void {
     const isExpected =
-      this.engine.role.side === "server"
-        ? meant === "request" || meant === "unknown"
-        : meant === "request" && id !== undefined
+      this.side === "server" ? meant === "request" || meant === "unknown" : meant === "request" && id !== undefined
     if (isExpected) return this.refuse(error, id, undefined, reply)
     if (meant !== "response" || !this.outbox.fail(id, TransportError.of("Unreadable", error.message))) {
       this.warn(`Skipped ${JSON.stringify(brief(frame))}. ${JSON.stringify(error.message)}`)
@@ -236,7 +243,7 @@ export class Dispatcher implements Connection, Host {
       this.drainStarted.openUnsafe()
       this.outbox.close(TransportError.of("Closed", "The peer can no longer answer"))
       const answered = Effect.forEach([...this.running], (serving) => serving.answered, { discard: true })
-      return this.running.size === 0
+      return this.running.size === 0 || Duration.toMillis(grace) === 0
         ? Effect.void
         : Effect.asVoid(Effect.timeoutOption(Effect.interruptible(answered), grace))
     })

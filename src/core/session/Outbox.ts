@@ -16,7 +16,7 @@ import { isInterim } from "../../protocol/Schemas.ts"
 import * as Wire from "../../protocol/Wire.ts"
 import type { Message } from "../Codec.ts"
 import type { Connection, RequestOptions } from "../Connection.ts"
-import type { Frame, Outgoing, Reply } from "../Transport.ts"
+import { type Frame, maxFrameBytes, type Outgoing, type Reply } from "../Transport.ts"
 import { type Deadline, Deadlines } from "./Deadlines.ts"
 import type { Engine } from "./Engine.ts"
 import { explanationOf } from "./Sender.ts"
@@ -42,6 +42,9 @@ export class Outbox {
   private readonly pending = new Map<unknown, Pending>()
   readonly deadlines: Deadlines
   private readonly idle = Latch.makeUnsafe(true)
+  /** Open while no answer waits in the link's `send`. */
+  readonly answersSent: Latch.Latch = Latch.makeUnsafe(true)
+  private unsent = 0
   private closed: TransportError | undefined
   private lastId: number
 
@@ -58,7 +61,15 @@ export class Outbox {
   readonly linkReply: Reply = {
     send: (frame) => this.peer.link.send(frame, () => this.outgoing([], false)),
     end: (frame) => {
-      if (frame !== undefined) this.engine.fork(this.linkReply.send(frame))
+      if (frame === undefined) return
+      if (this.unsent > 2 * maxFrameBytes)
+        return this.peer.close(TransportError.of("Closed", "The peer does not read its answers"))
+      this.unsent += frame.length
+      this.answersSent.closeUnsafe()
+      this.engine.fork(this.linkReply.send(frame)).addObserver(() => {
+        this.unsent -= frame.length
+        if (this.unsent === 0) this.answersSent.openUnsafe()
+      })
     }
   }
 

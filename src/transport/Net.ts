@@ -1,0 +1,88 @@
+/**
+ * Unix sockets and TCP, with one frame on each line. Nothing here says who the peer is, so a TCP server listens on
+ * loopback unless it is told otherwise.
+ */
+import type { AddressInfo, Socket } from "node:net"
+import * as Context from "effect/Context"
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as FiberSet from "effect/FiberSet"
+import * as Layer from "effect/Layer"
+import type * as Schedule from "effect/Schedule"
+import * as Transport from "../core/Transport.ts"
+import { TransportError } from "../protocol/Errors.ts"
+import { fromDuplex } from "./Adapters.ts"
+import type { FrameLimit } from "./Pipe.ts"
+
+/** A Unix socket's path, or a TCP port. The default host is 127.0.0.1. */
+export type Address = { readonly path: string } | { readonly port: number; readonly host?: string | undefined }
+
+/** Where the server listens. With port 0, it holds the port that was chosen. */
+export class Bound extends Context.Service<Bound, Address>()("mcp-effect/Net/Bound") {}
+
+const net = Effect.promise(() => import("node:net"))
+
+const endpointOf = (address: Address): { readonly path: string } | { readonly port: number; readonly host: string } =>
+  "path" in address ? { path: address.path } : { port: address.port, host: address.host ?? "127.0.0.1" }
+
+const unreachable = (cause: Error): Effect.Effect<never, TransportError> =>
+  Effect.fail(TransportError.of("Unreachable", cause.message, { cause }))
+
+/** A web page can POST to any local port. Its headers would draw errors, and then its body would be served. */
+const isHttp = (line: string): boolean => /^(GET|POST|HEAD|OPTIONS) \//.test(line)
+
+/** Serves each connection as a session of its own. At most `maxConnections` are open at once; the default is 1,024. */
+export const layer = (
+  options: Address & FrameLimit & { readonly maxConnections?: number | undefined }
+): Layer.Layer<Transport.ServerTransport | Bound, TransportError> =>
+  Layer.effectContext(
+    Effect.gen(function* () {
+      const serving = yield* Deferred.make<(socket: Socket) => unknown>()
+      const server = (yield* net).createServer({ allowHalfOpen: true, noDelay: true, keepAlive: true }, (socket) => {
+        socket.on("error", () => socket.destroy())
+        Effect.runFork(Effect.map(Deferred.await(serving), (serve) => serve(socket)))
+      })
+      server.maxConnections = options.maxConnections ?? 1024
+      yield* Effect.addFinalizer(() => Effect.sync(() => server.close()))
+      yield* Effect.callback<void, TransportError>((resume) => {
+        server.on("error", (cause) => resume(unreachable(cause))).listen(endpointOf(options), () => resume(Effect.void))
+      })
+
+      const listen = Effect.fnUntraced(function* (accept: Transport.Accept) {
+        const fork = yield* FiberSet.makeRuntime()
+        const serve = Effect.fnUntraced(function* (socket: Socket) {
+          yield* fromDuplex(Effect.succeed(socket), {
+            maxFrameBytes: options.maxFrameBytes,
+            onLine: (line) => !isHttp(line)
+          })(accept)
+          if (!socket.closed)
+            yield* Effect.callback<void>((resume) => void socket.once("close", () => resume(Effect.void)))
+        }, Effect.scoped)
+        yield* Deferred.succeed(serving, (socket) => fork(serve(socket)))
+      })
+
+      const bound =
+        "path" in options
+          ? endpointOf(options)
+          : { ...endpointOf(options), port: (server.address() as AddressInfo).port }
+      return Context.add(Context.make(Transport.ServerTransport, { listen }), Bound, bound)
+    })
+  )
+
+/** Connects to a server. With `reconnect`, it connects again when the link drops. */
+export const client = (
+  options: Address & FrameLimit & { readonly reconnect?: Schedule.Schedule<unknown, unknown> | undefined }
+): Layer.Layer<Transport.ClientTransport> => {
+  const connect = Effect.flatMap(net, ({ createConnection }) =>
+    Effect.callback<Socket, TransportError>((resume) => {
+      const socket = createConnection({ ...endpointOf(options), noDelay: true, keepAlive: true }, () =>
+        resume(Effect.succeed(socket))
+      )
+      socket.on("error", (cause) => resume(unreachable(cause)))
+      return Effect.sync(() => socket.destroy())
+    })
+  )
+  return Transport.client(fromDuplex(Effect.interruptible(connect), { maxFrameBytes: options.maxFrameBytes }), {
+    reconnect: options.reconnect
+  })
+}
