@@ -1,0 +1,7 @@
+/**
+ * mcp-effect/testing: a test client, generated messages, faults, transcripts, and laws for servers and transports.
+ * Everything is an Effect or a Layer, so it runs under any test runner.
+ */
+export * as Report from "./Report.ts"
+export * as ServerLaws from "./ServerLaws.ts"
+export * as Transcript from "./Transcript.ts"
