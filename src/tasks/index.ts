@@ -1,0 +1,4 @@
+/**
+ * mcp-effect/tasks: a long tool runs as a task, which can be polled, answered, followed and cancelled.
+ */
+export { type Options as TaskStoreOptions, type TaskRecord, TaskStore } from "./TaskStore.ts"
