@@ -15,7 +15,7 @@ import { Session } from "../core/Session.ts"
 import { defaultTimeout } from "../core/session/Outbox.ts"
 import type { ClientTransport } from "../core/Transport.ts"
 import * as Changes from "../protocol/Changes.ts"
-import type { ProtocolError, RequestError } from "../protocol/Errors.ts"
+import type { ProtocolError, RequestError, TransportError } from "../protocol/Errors.ts"
 import * as Methods from "../protocol/Methods.ts"
 import * as Revision from "../protocol/Revision.ts"
 import type * as Wire from "../protocol/Wire.ts"
@@ -68,6 +68,8 @@ export interface Service extends Features.Features {
   readonly subscribe: (
     interest: Subscriptions.Interest
   ) => Effect.Effect<Stream.Stream<Wire.Change, RequestError>, RequestError, Scope.Scope>
+  /** Waits until the connection has ended and no other will follow, and says why. */
+  readonly ended: Effect.Effect<TransportError>
   /** Checks that the server answers. */
   readonly ping: Effect.Effect<void, RequestError>
   /** Sends a request of any method. */
@@ -154,6 +156,7 @@ const make = Effect.fnUntraced(function* <R>(options: Options<R>) {
       return connector.last().server
     },
     subscribe: subscriptions.subscribe,
+    ended: connector.ended,
     hear,
     answer,
     // The stateless era has no ping, and discovery is its cheapest request.

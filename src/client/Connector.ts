@@ -2,6 +2,7 @@
  * Keeps the client connected. It opens a link and negotiates; it does so again when a session expires or, if the
  * transport has a schedule for it, when the link drops. Calls that arrive meanwhile share the one attempt.
  */
+import * as Deferred from "effect/Deferred"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -19,6 +20,8 @@ export interface Connector {
   readonly live: (timeout: Duration.Input) => Effect.Effect<Agreed, RequestError>
   /** Whether the connection has ended and no other will follow. */
   readonly isOver: () => boolean
+  /** Waits until that is so, and says why. */
+  readonly ended: Effect.Effect<TransportError>
 }
 
 const within =
@@ -87,9 +90,13 @@ export const make: (
       return isClosing || (ended !== undefined && reconnect === undefined && ended.reason._tag !== "SessionExpired")
     }
 
+    const over = yield* Deferred.make<TransportError>()
     const adopt = (next: Agreed): Agreed => {
-      if (reconnect) next.connection.onEnd(() => isOver() || connectAgain())
-      return (agreed = next)
+      agreed = next
+      next.connection.onEnd((error) =>
+        isOver() ? Deferred.doneUnsafe(over, Effect.succeed(error)) : reconnect && connectAgain()
+      )
+      return next
     }
 
     const connectAgain = (): Fiber.Fiber<Agreed, RequestError> => {
@@ -104,6 +111,7 @@ export const make: (
 
     return {
       isOver,
+      ended: Deferred.await(over),
       last: () => agreed,
       live: (timeout) => {
         const { ended } = agreed.connection

@@ -47,6 +47,8 @@ export interface Role {
   readonly route: (method: string) => Route | undefined
   /** Called whenever a connection's state is set or restored. */
   readonly onState?: ((connection: Connection, state: SessionState) => void) | undefined
+  /** Called when a transport may have lost a connection's notifications. */
+  readonly onRefresh?: ((connection: Connection) => void) | undefined
 }
 
 /** How one request is made. */
@@ -105,6 +107,15 @@ export interface Caller {
   /** What the client says about itself. Nothing vouches for it. */
   readonly client: Wire.Implementation | undefined
   readonly capabilities: Wire.ClientCapabilities
+  /** The same object for all the requests that come over one link or in one session. */
+  readonly link: Link
+}
+
+/** Follows a handler that has been detached from its request. */
+export interface Observer {
+  readonly onProgress: (progress: Wire.Progress) => void
+  /** A result has passed its schema. A defect has been logged, and comes as the error that refers to the log. */
+  readonly onExit: (exit: Exit.Exit<unknown, ProtocolError>) => void
 }
 
 /** A request being served. Handlers use the statics of `Call`; these members are for middleware and extensions. */
@@ -135,8 +146,8 @@ export interface Incoming {
   readonly suspend: (interim: Wire.Interim) => Effect.Effect<never>
   /**
    * Answers now with an interim result and lets the handler go on, apart from its connection.
-   * Its outcome goes to `onExit`. The function returned interrupts it.
+   * The function returned interrupts it.
    */
-  readonly detach: (interim: Wire.Interim, onExit: (exit: Exit.Exit<unknown, ProtocolError>) => void) => () => void
+  readonly detach: (interim: Wire.Interim, observer: Observer) => () => void
   readonly release: () => void
 }

@@ -32,6 +32,10 @@ export interface Feature<Listing, Params, Result> extends Entry {
   /** A tool's handler promises that when it fails, the tool has not run. */
   readonly handle: (params: Params) => Work<Result>
   readonly complete?: ((params: Wire.CompleteParams) => Work<Wire.Completion>) | undefined
+  /** It can be used, but no list shows it. */
+  readonly unlisted?: boolean | undefined
+  /** For a resource: runs when a caller subscribes to the URI, in a Scope that lasts as long as the subscription. */
+  readonly follow?: ((uri: string) => Effect.Effect<void, ProtocolError, Call | Scope.Scope>) | undefined
 }
 
 /** A family of resources. */

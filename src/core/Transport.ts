@@ -108,6 +108,8 @@ export interface Receiver {
   readonly ready: Effect.Effect<void>
   /** Adopts a session's state that was saved elsewhere. */
   readonly restore: (state: SessionState) => void
+  /** Says that notifications may have been lost: the peer is told to read again all that its session follows. */
+  readonly refresh: () => void
   /** Says that no more frames will come, and waits a bounded time for the requests that are running. */
   readonly drain: (grace: Duration.Input) => Effect.Effect<void>
   /** Says that the link is gone: running requests are interrupted and pending calls fail. Every link ends with this. */

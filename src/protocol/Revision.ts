@@ -11,6 +11,8 @@ export interface Revision {
   /** Each request carries its version and capabilities in `_meta`. Otherwise `initialize` settles them once. */
   readonly stateless: boolean
   readonly batches: boolean
+  /** An event stream opens with an empty event, and a client comes back to one that the server lets go of. */
+  readonly polling: boolean
   /** An error about a frame whose id cannot be read has `"id": null`, rather than no id. */
   readonly nullId: boolean
   /** How a tool refuses arguments: as a JSON-RPC error, or as an `isError` result. */
@@ -28,6 +30,7 @@ const november2024: Revision = {
   version: "2024-11-05",
   stateless: false,
   batches: false,
+  polling: false,
   nullId: true,
   badArguments: "error",
   resourceNotFoundCode: -32002,
@@ -52,6 +55,7 @@ const june2025: Revision = {
 const november2025: Revision = {
   ...june2025,
   version: "2025-11-25",
+  polling: true,
   nullId: false,
   badArguments: "result",
   lacksFields: [],
@@ -62,6 +66,7 @@ const july2026: Revision = {
   ...november2025,
   version: "2026-07-28",
   stateless: true,
+  polling: false,
   resourceNotFoundCode: -32602,
   structured: "any"
 }

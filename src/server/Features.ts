@@ -36,7 +36,9 @@ const list = <List extends Wire.ListName>(
 
   const page = (entries: Entries, cursor: string, call: Incoming): Wire.Page<List> => {
     const after = cursor.slice(cursorPrefix.length)
-    const rest = entries.filter((entry) => (cursor === "" || entry.key > after) && Access.isVisible(entry, call))
+    const rest = entries.filter(
+      (entry) => !entry.unlisted && (cursor === "" || entry.key > after) && Access.isVisible(entry, call)
+    )
     const personal = entries.some((entry) => entry.visible)
     const result = {
       [name]: rest.slice(0, pageSize).map((entry) => entry.listing),

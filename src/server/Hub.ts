@@ -17,6 +17,8 @@ import type * as Wire from "../protocol/Wire.ts"
 export interface Subscriber {
   /** Replaces what it listens to. With no topics it is forgotten. */
   readonly follow: (topics: ReadonlyArray<string>) => void
+  /** Announces a change to all that it listens to. */
+  readonly refresh: () => void
 }
 
 export interface Hub {
@@ -77,6 +79,7 @@ export const make: (registry: Registry.Service, serverName: string) => Effect.Ef
       }
 
       return {
+        refresh: () => followed.forEach(offer),
         follow: (topics) => {
           for (const topic of followed) {
             if (byTopic.get(topic)?.delete(offer) && byTopic.get(topic)!.size === 0) byTopic.delete(topic)

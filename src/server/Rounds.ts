@@ -41,8 +41,8 @@ export const Phases: Context.Reference<Phases> = Context.Reference<Phases>("mcp-
 })
 
 /** How long a user has to answer. */
-const patience = Duration.minutes(10)
-const maxRounds = 32
+export const patience: Duration.Duration = Duration.minutes(10)
+export const maxRounds = 32
 
 /** A response, and the fingerprint of the question that it answers. */
 type Answers = Record<string, { readonly to?: string | undefined; readonly response: unknown }>
@@ -68,7 +68,8 @@ const canonical = (value: unknown): string =>
 const fingerprint = ({ method, params }: Question<unknown>): string =>
   Fnv1a.hash64(canonical([method.name, params])).toString(36)
 
-const bindingOf = ({ caller, method, params }: Incoming): string =>
+/** What a `requestState` belongs to: the caller, the method and the arguments. */
+export const bindingOf = ({ caller, method, params }: Incoming): string =>
   canonical([caller.identity?.subject ?? null, method, params.name ?? params.uri, params.arguments ?? {}])
 
 const withAnswers = (state: State, asked: Record<string, string>, responses: Wire.JsonObject): State => {

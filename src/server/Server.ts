@@ -96,7 +96,7 @@ const makeRole = (options: Options<unknown, unknown>, registry: RegistryService,
     })
   )
 
-  const { listen, onState, subscribe, unsubscribe } = Subscriptions.make(registry, hub, capabilities)
+  const { listen, onRefresh, onState, subscribe, unsubscribe } = Subscriptions.make(registry, hub, capabilities)
   const ping = onRequest(Methods.Ping, () => Effect.succeed({}))
   const setLevel = onRequest(Methods.SetLevel, ({ level }, call) =>
     Subscriptions.amend(call, () => ({ logLevel: level }))
@@ -115,7 +115,7 @@ const makeRole = (options: Options<unknown, unknown>, registry: RegistryService,
     if (row === undefined) return Features.custom(registry.get("methods", method))
     return row.needs === undefined || isOffered(row.needs) ? row.route : undefined
   }
-  return { side: "server", info, revisions, route, onState }
+  return { side: "server", info, revisions, route, onState, onRefresh }
 }
 
 /** Marks the Registry that an enclosing server made for itself, so that a server built inside it does not share it. */

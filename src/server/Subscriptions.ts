@@ -3,6 +3,8 @@
  * one. In the stateless era one long request names everything and carries the notifications itself.
  */
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Scope from "effect/Scope"
 import { type Connection, type Incoming, onRequest, type Route } from "../core/Connection.ts"
 import type * as Registry from "../core/Registry.ts"
 import type { SessionState } from "../core/Transport.ts"
@@ -15,6 +17,7 @@ import type { Hub, Subscriber } from "./Hub.ts"
 
 export interface Subscriptions {
   readonly onState: (connection: Connection, state: SessionState) => void
+  readonly onRefresh: (connection: Connection) => void
   readonly subscribe: Route
   readonly unsubscribe: Route
   readonly listen: Route
@@ -64,13 +67,29 @@ export const make = (
       : Effect.void
 
   /** Whoever may not read a resource may not learn when it changes. */
-  const admit = (uri: string, call: Incoming): Registry.Work<void> =>
+  const admit = (uri: string, call: Incoming, scope: Scope.Scope): Registry.Work<void> =>
     Access.use(
       registry.resolve(uri),
       call,
       () => ProtocolError.resourceNotFound(uri),
-      () => Effect.void
+      ({ follow }) => (follow ? Scope.provide(follow(uri), scope) : Effect.void)
     )
+
+  // A session's subscription outlives its request, and so has a Scope of its own.
+  const scopes = new WeakMap<Connection, Map<string, Scope.Closeable>>()
+  const scopesOf = (connection: Connection): Map<string, Scope.Closeable> => {
+    if (!scopes.has(connection)) {
+      scopes.set(connection, new Map())
+      connection.onEnd(() => scopesOf(connection).forEach((_, uri) => Effect.runFork(release(connection, uri))))
+    }
+    return scopes.get(connection)!
+  }
+  const release = (connection: Connection, uri: string): Effect.Effect<void> =>
+    Effect.suspend(() => {
+      const scope = scopesOf(connection).get(uri)
+      scopesOf(connection).delete(uri)
+      return scope ? Scope.close(scope, Exit.void) : Effect.void
+    })
 
   const subscribe = onRequest(
     Methods.Subscribe,
@@ -78,14 +97,22 @@ export const make = (
       const added = (state: SessionState | undefined): ReadonlyArray<string> => [
         ...new Set(state?.subscriptions).add(uri)
       ]
-      yield* admit(uri, call)
       yield* withinLimits(added(call.connection.state))
+      const [earlier, scope] = [scopesOf(call.connection).get(uri), yield* Scope.make()]
+      scopesOf(call.connection).set(uri, scope)
+      yield* admit(uri, call, scope).pipe(
+        Effect.onError(() => release(call.connection, uri)),
+        Effect.ensuring(earlier ? Scope.close(earlier, Exit.void) : Effect.void)
+      )
       return yield* amend(call, (state) => ({ subscriptions: added(state) }))
     })
   )
 
   const unsubscribe = onRequest(Methods.Unsubscribe, ({ uri }, call) =>
-    amend(call, ({ subscriptions }) => ({ subscriptions: subscriptions?.filter((other) => other !== uri) }))
+    Effect.andThen(
+      release(call.connection, uri),
+      amend(call, ({ subscriptions }) => ({ subscriptions: subscriptions?.filter((other) => other !== uri) }))
+    )
   )
 
   const listen = onRequest(
@@ -95,8 +122,9 @@ export const make = (
       const offered = capabilities()
       const uris = [...new Set(asked.resourceSubscriptions)]
       yield* withinLimits(uris)
+      const scope = yield* Effect.scope
       const isAdmitted = (uri: string): Registry.Work<boolean> =>
-        Effect.catchReason(Effect.as(admit(uri, call), true), "ProtocolError", "ResourceNotFound", () =>
+        Effect.catchReason(Effect.as(admit(uri, call, scope), true), "ProtocolError", "ResourceNotFound", () =>
           Effect.succeed(false)
         )
       const lists = Changes.watchable.filter((list) => asked[`${list}ListChanged`] && offered[list])
@@ -128,5 +156,5 @@ export const make = (
     }, Effect.scoped)
   )
 
-  return { onState, subscribe, unsubscribe, listen }
+  return { onState, onRefresh: (connection) => sessions.get(connection)?.refresh(), subscribe, unsubscribe, listen }
 }

@@ -219,6 +219,10 @@ export class Dispatcher implements Connection, Host {
     if (!this.ended) this.engine.role.onState?.(this, state)
   }
 
+  refresh(): void {
+    this.engine.role.onRefresh?.(this)
+  }
+
   update(state: SessionState): Effect.Effect<void, ProtocolError> {
     return Effect.suspend(() => {
       this.restore(state)

@@ -5,7 +5,7 @@
  */
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
-import type * as Exit from "effect/Exit"
+import * as Exit from "effect/Exit"
 import type * as Fiber from "effect/Fiber"
 import * as Latch from "effect/Latch"
 import type { Claims } from "../../protocol/Claims.ts"
@@ -13,7 +13,7 @@ import { ProtocolError, type RequestError } from "../../protocol/Errors.ts"
 import * as Methods from "../../protocol/Methods.ts"
 import type { Revision } from "../../protocol/Revision.ts"
 import * as Wire from "../../protocol/Wire.ts"
-import type { Caller, Connection, Incoming, RequestOptions, Route } from "../Connection.ts"
+import type { Caller, Connection, Incoming, Observer, RequestOptions, Route } from "../Connection.ts"
 import type { Frame, Refusal, Reply } from "../Transport.ts"
 import type { Engine } from "./Engine.ts"
 import type { Outbox } from "./Outbox.ts"
@@ -51,7 +51,7 @@ export class Serving implements Incoming {
   private readonly origin: Reply
   private fiber: Fiber.Fiber<unknown, ProtocolError> | undefined
   private whenAnswered: Latch.Latch | undefined
-  private onDetachedExit: ((exit: Outcome) => void) | undefined
+  private observer: Observer | undefined
   private lastProgress = -Infinity
 
   constructor(connection: Host, route: RequestRoute, { id, params, reply, sender }: Admitted) {
@@ -73,7 +73,7 @@ export class Serving implements Incoming {
     if (exit) return this.finish(exit)
     this.fiber = fiber
     fiber.addObserver((later) => this.finish(later))
-    if (this.reply === undefined) return this.onDetachedExit ? undefined : fiber.interruptUnsafe()
+    if (this.reply === undefined) return this.observer ? undefined : fiber.interruptUnsafe()
     if (this.connection.ended) return this.cancel()
     this.connection.running.add(this)
     // In the handshake era a client that lost its connection may come back for the answer.
@@ -94,16 +94,16 @@ export class Serving implements Incoming {
   // ---- Answering
 
   private finish(exit: Outcome): void {
-    if (this.onDetachedExit) return this.onDetachedExit(exit)
     if (exit._tag === "Success") return this.succeed(exit.value)
     const [reason, ...others] = exit.cause.reasons
     const refusal = reason?._tag === "Fail" && !others.some(Cause.isDieReason) ? reason.error : undefined
     if (refusal instanceof ProtocolError) this.fail(refusal)
     else if (this.reply !== undefined || !Cause.hasInterruptsOnly(exit.cause)) this.crash(exit.cause)
+    else this.observer?.onExit(exit)
   }
 
   private succeed(result: unknown): void {
-    if (this.reply === undefined) return
+    if (this.reply === undefined && this.observer === undefined) return
     const { codec, info } = this.connection.engine
     let frame: Frame
     try {
@@ -111,12 +111,14 @@ export class Serving implements Incoming {
     } catch (defect) {
       return this.crash(Cause.die(defect))
     }
-    this.end(frame)
+    if (this.observer) this.observer.onExit(Exit.succeed(result))
+    else this.end(frame)
   }
 
   private fail(error: ProtocolError): void {
     const { failed } = this.route.method
     if (this.started && failed) return this.succeed(failed(error.message))
+    if (this.observer) return this.observer.onExit(Exit.fail(error))
     this.end(this.connection.engine.codec.encodeError(error, this.id, this.revision), {
       error,
       revision: this.revision
@@ -126,7 +128,12 @@ export class Serving implements Incoming {
   private crash(cause: Cause.Cause<unknown>): void {
     const reference = crypto.randomUUID().slice(0, 8)
     this.connection.engine.fork(Effect.logError(`${this.method} failed (reference ${reference})`, cause))
-    this.fail(ProtocolError.of("InternalError", `Internal error. The log has the cause under reference ${reference}.`))
+    const error = ProtocolError.of(
+      "InternalError",
+      `Internal error. The log has the cause under reference ${reference}.`
+    )
+    if (this.observer) this.observer.onExit(Exit.fail(error))
+    else this.fail(error)
   }
 
   private end(frame: Frame | undefined, refusal?: Refusal): void {
@@ -153,7 +160,7 @@ export class Serving implements Incoming {
     const identity = this.origin.identity ?? link.identity
     const { capabilities = {}, client } = this.sender.declared
     const hasScope = (scope: string): boolean => identity?.scopes.includes(scope) ?? link.local === true
-    return { identity, hasScope, client, capabilities }
+    return { identity, hasScope, client, capabilities, link }
   }
 
   progress({ message, progress, total }: Wire.Progress): Effect.Effect<void> {
@@ -161,14 +168,11 @@ export class Serving implements Incoming {
       const progressToken = (this.params as Wire.WithMeta)._meta?.progressToken
       const isFollowed =
         typeof progressToken === "string" || typeof progressToken === "number" || typeof progressToken === "bigint"
-      if (!isFollowed || !Number.isFinite(progress) || progress <= this.lastProgress) return Effect.void
+      if (!Number.isFinite(progress) || progress <= this.lastProgress) return Effect.void
       this.lastProgress = progress
-      return this.notify(Methods.Progress, {
-        progressToken,
-        progress,
-        total: Number.isFinite(total) ? total : undefined,
-        message
-      })
+      const report = { progress, total: Number.isFinite(total) ? total : undefined, message }
+      this.observer?.onProgress(report)
+      return isFollowed ? this.notify(Methods.Progress, { progressToken, ...report }) : Effect.void
     })
   }
 
@@ -199,9 +203,9 @@ export class Serving implements Incoming {
     })
   }
 
-  detach(interim: Wire.Interim, onExit: (exit: Outcome) => void): () => void {
-    this.onDetachedExit = onExit
+  detach(interim: Wire.Interim, observer: Observer): () => void {
     this.succeed(interim)
+    this.observer = observer
     return () => this.fiber?.interruptUnsafe()
   }
 
