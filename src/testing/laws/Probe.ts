@@ -44,6 +44,8 @@ const maxKept = 200
 
 /** One link, and what has come over it since the last call of `converse`. */
 class Line implements Receiver {
+  readonly side = "client"
+  readonly ready = Effect.void
   link!: Link
   ended: TransportError | undefined
   responses: Array<Response> = []
@@ -65,6 +67,8 @@ class Line implements Receiver {
   }
 
   restore(): void {}
+
+  refresh(): void {}
 
   drain(): Effect.Effect<void> {
     return Effect.void
