@@ -1,0 +1,97 @@
+/**
+ * Checks that a JWT is an access token signed by its issuer. The keys are cached, and fetched again as soon as a token
+ * names a new one, so a rotation refuses nobody. What the claims must say is in Grant.
+ */
+import * as Effect from "effect/Effect"
+import * as jose from "jose"
+import { setTimeout as sleep } from "node:timers/promises"
+import { InvalidToken, type VerifierUnavailable } from "../../transport/http/Verifier.ts"
+import { endpoint, type Issuer, patience, unavailable } from "./Issuer.ts"
+
+/** Never `none` or HMAC: anyone could sign with those, given the public keys. */
+const asymmetric = ["RS", "PS", "ES"].flatMap((family) => [256, 384, 512].map((bits) => family + bits))
+const defaultAlgorithms = [...asymmetric, "EdDSA", "Ed25519"]
+
+/** Other types are for other purposes, such as logout tokens and identity assertions. */
+const accessTokenType = /^(application\/)?(at\+)?jwt$/i
+
+/** The least time between two fetches that unknown keys cause, in milliseconds. */
+const refetchInterval = 1000
+
+/** A JWT that has been read but not yet checked. */
+export interface Jwt {
+  readonly token: string
+  readonly header: jose.ProtectedHeaderParameters
+  readonly claims: jose.JWTPayload
+}
+
+/** Gives nothing for a token of another kind. */
+export const read = (token: string): Jwt | undefined => {
+  try {
+    return { token, header: jose.decodeProtectedHeader(token), claims: jose.decodeJwt(token) }
+  } catch {
+    return undefined
+  }
+}
+
+type Candidates = Iterable<jose.CryptoKey> | AsyncIterable<jose.CryptoKey>
+
+/** Finds the keys that could have signed a token. There can be several if it does not name one. */
+const keySet = (url: string): ((jwt: Jwt) => Promise<Candidates>) => {
+  const keys = jose.createRemoteJWKSet(new URL(url), { timeoutDuration: patience, cooldownDuration: Infinity })
+  let [lastFetch, nextFetch]: [number, Promise<void> | undefined] = [-Infinity, undefined]
+
+  // Waiting for the next fetch, where jose would refuse, keeps made-up key ids from locking out a real new one.
+  const refetch = (): Promise<void> =>
+    (nextFetch ??= sleep(Math.max(0, lastFetch + refetchInterval - performance.now())).then(() => {
+      lastFetch = performance.now()
+      nextFetch = undefined
+      return keys.reload()
+    }))
+
+  const find = ({ header }: Jwt): Promise<Candidates | undefined> =>
+    keys(header).then(
+      (key) => [key],
+      (error: unknown) => {
+        if (error instanceof jose.errors.JWKSMultipleMatchingKeys) return error
+        if (error instanceof jose.errors.JWKSNoMatchingKey) return undefined
+        throw error
+      }
+    )
+
+  return async (jwt) => (await find(jwt)) ?? (await refetch().then(() => find(jwt))) ?? []
+}
+
+const isSignedByAny = async ({ token }: Jwt, candidates: Candidates): Promise<boolean> => {
+  for await (const key of candidates) {
+    if (await jose.compactVerify(token, key).catch(() => undefined)) return true
+  }
+  return false
+}
+
+/** Succeeds if the issuer signed the token. */
+export type Check = (jwt: Jwt) => Effect.Effect<void, InvalidToken | VerifierUnavailable>
+
+export const checker = (issuer: Issuer): Effect.Effect<Check> => {
+  const algorithms = issuer.algorithms ?? defaultAlgorithms
+  const unsafe = algorithms.find((algorithm) => !defaultAlgorithms.includes(algorithm))
+  if (unsafe) return Effect.die(new TypeError(`The algorithm ${unsafe} is not one of ${defaultAlgorithms.join(", ")}`))
+
+  return Effect.map(endpoint(issuer, "jwks_uri", issuer.jwksUri, keySet), (keys) =>
+    Effect.fnUntraced(function* (jwt: Jwt) {
+      const { alg, crit, typ = "JWT" } = jwt.header
+      if (!algorithms.includes(alg!) || crit !== undefined) {
+        return yield* new InvalidToken({ message: "The token is not signed with an accepted algorithm" })
+      }
+      if (typeof typ !== "string" || !accessTokenType.test(typ)) {
+        return yield* new InvalidToken({ message: "The token is not an access token" })
+      }
+      const find = yield* keys
+      const isSigned = yield* Effect.tryPromise({
+        try: async () => isSignedByAny(jwt, await find(jwt)),
+        catch: unavailable(`fetch the keys of ${issuer.issuer}`)
+      })
+      if (!isSigned) return yield* new InvalidToken({ message: "The token's signature matches no key of its issuer" })
+    })
+  )
+}
