@@ -1,0 +1,71 @@
+/**
+ * The default fetcher: `node:http` with connections kept alive. It takes a fraction of the time of `fetch` for each
+ * request, and unlike `fetch` it lets a stream stay silent for as long as the server likes.
+ */
+import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import * as http from "node:http"
+import * as https from "node:https"
+import type { TransportError } from "../../../protocol/Errors.ts"
+import { type Fetcher, networkError, type Response } from "./Fetcher.ts"
+
+/** Many servers close an idle connection after five seconds, and a request that crosses the close is lost. */
+const idleMillis = 4000
+
+/** How long the unread end of a body may take to arrive, so that its connection can be used again. */
+const lingerMillis = 250
+
+const responseOf = (url: URL, message: http.IncomingMessage): Response => ({
+  status: message.statusCode!,
+  header: (name) => message.headers[name]?.toString(),
+  read: (take) =>
+    Effect.callback<void, TransportError>((resume) => {
+      const onData = (chunk: Uint8Array): void => {
+        if (!take(chunk)) return
+        message.off("data", onData)
+        resume(Effect.void)
+      }
+      const onError = (error: unknown): void => resume(Effect.fail(networkError(url, error)))
+      if (message.errored) return onError(message.errored)
+      message.on("data", onData)
+      message.on("end", () => resume(Effect.void))
+      message.on("error", onError)
+    })
+})
+
+const release = (request: http.ClientRequest, message: http.IncomingMessage): void => {
+  message.resume()
+  if (message.complete) return
+  const timer = setTimeout(() => request.destroy(), lingerMillis).unref()
+  message.once("close", () => clearTimeout(timer))
+}
+
+export const make: Effect.Effect<Fetcher, never, Scope.Scope> = Effect.gen(function* () {
+  const options = { keepAlive: true, timeout: idleMillis }
+  const [plain, secure] = [new http.Agent(options), new https.Agent(options)]
+  yield* Effect.addFinalizer(() => Effect.sync(() => [plain, secure].forEach((agent) => agent.destroy())))
+
+  return ({ body, headers, method, url }, use) => {
+    let request: http.ClientRequest | undefined
+    let message: http.IncomingMessage | undefined
+    const responding = Effect.callback<Response, TransportError>((resume) => {
+      const isSecure = url.protocol === "https:"
+      request = (isSecure ? https : http).request({
+        agent: isSecure ? secure : plain,
+        host: url.hostname.replace(/^\[|\]$/g, ""),
+        port: url.port,
+        path: url.pathname + url.search,
+        method,
+        headers
+      })
+      request.on("response", (arrived) => resume(Effect.succeed(responseOf(url, (message = arrived)))))
+      request.on("error", (error) => resume(Effect.fail(networkError(url, error))))
+      request.end(body)
+    })
+    return Effect.onExit(Effect.flatMap(responding, use), (exit) => {
+      if (message && (message.complete || exit._tag === "Success")) release(request!, message)
+      else request?.destroy()
+      return Effect.void
+    })
+  }
+})

@@ -1,0 +1,66 @@
+/**
+ * The client's side of Streamable HTTP and of HTTP+SSE. Each uses the `HttpClient` and the `Authorizer` that are
+ * provided to its Layer, and needs neither.
+ */
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Option from "effect/Option"
+import * as Redacted from "effect/Redacted"
+import * as Schedule from "effect/Schedule"
+import type * as Scope from "effect/Scope"
+import { ClientTransport, type Link, type Open, type Receiver } from "../../../core/Transport.ts"
+import type { TransportError } from "../../../protocol/Errors.ts"
+import { Authorizer } from "./Authorizer.ts"
+import * as Legacy from "./Legacy.ts"
+import { bearer, type Options, settle } from "./Options.ts"
+import * as Remote from "./Remote.ts"
+import * as Stack from "./Stack.ts"
+import * as Streamable from "./Streamable.ts"
+
+export { Authorizer } from "./Authorizer.ts"
+export type { Options as ClientOptions } from "./Options.ts"
+
+interface Binding {
+  readonly exchanges: boolean
+  readonly open: (remote: Remote.Remote, receiver: Receiver) => Effect.Effect<Link["send"], TransportError, Scope.Scope>
+}
+
+/** A link that has ended is opened again once. If that fails, the next call tries, and fails at once in its turn. */
+const reconnect = Schedule.recurs(0)
+
+const layer = <R>(
+  url: string | URL,
+  options: Options<R>,
+  { exchanges, open }: Binding
+): Layer.Layer<ClientTransport, never, R> =>
+  Layer.effect(
+    ClientTransport,
+    Effect.gen(function* () {
+      const { token } = options
+      const services = yield* Effect.context<R>()
+      const authorizer = token
+        ? bearer(Redacted.isRedacted(token) ? Effect.succeed(token) : Effect.provideContext(token, services))
+        : Option.getOrUndefined(yield* Effect.serviceOption(Authorizer))
+      const openFetcher = yield* Stack.choose(options.trace)
+
+      const connect: Open = Effect.fnUntraced(function* (accept) {
+        const settings = yield* settle(url, options, authorizer)
+        const receiver = accept({ exchanges, send: (frame, outgoing) => send(frame, outgoing) })
+        const remote = Remote.make(settings, yield* openFetcher, (step) => step)
+        const send: Link["send"] = yield* open(remote, receiver)
+      })
+      return { connect, reconnect }
+    })
+  )
+
+/** Reaches a server over Streamable HTTP, in either era, or over HTTP+SSE if that is all that the URL offers. */
+export const client = <R = never>(
+  url: string | URL,
+  options: Options<R> = {}
+): Layer.Layer<ClientTransport, never, R> => layer(url, options, { exchanges: true, open: Streamable.open })
+
+/** Reaches a server over HTTP+SSE, the transport with two endpoints. The URL is that of the event stream. */
+export const sseClient = <R = never>(
+  url: string | URL,
+  options: Options<R> = {}
+): Layer.Layer<ClientTransport, never, R> => layer(url, options, { exchanges: false, open: Legacy.open })
