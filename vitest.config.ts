@@ -1,6 +1,13 @@
 import { fileURLToPath } from "node:url"
 import { defineConfig } from "vitest/config"
 
+// Vitest's reporter needs this to print a failure, and Node 20 lacks it.
+Map.groupBy ??= (items, keyOf) => {
+  const groups = new Map()
+  Array.from(items, (item, index) => groups.set(keyOf(item, index), [...(groups.get(keyOf(item, index)) ?? []), item]))
+  return groups
+}
+
 const source = (path: string): string => fileURLToPath(new URL(`./src/${path}`, import.meta.url))
 
 export default defineConfig({

@@ -139,7 +139,11 @@ const make = Effect.fnUntraced(function* <R>(options: Options<R>) {
   const capabilities = { ...Answers.capabilitiesOf(options), extensions: declared }
   const offer = { info, revisions, capabilities, logLevel: options.logLevel ?? (onLog && "info") }
   const open = yield* (yield* Session.current).serve({ side: "client", info, revisions, route })
-  const connector: Connector.Connector = yield* Connector.make(open, offer, options.connectTimeout ?? defaultTimeout)
+  const connector: Connector.Connector = yield* Connector.make({
+    open,
+    offer,
+    connectTimeout: options.connectTimeout ?? defaultTimeout
+  })
 
   const answer: Service["answer"] = (questions) => Answers.answerAll(answerers, questions)
   const send = Requests.make(connector, {

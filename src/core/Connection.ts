@@ -61,6 +61,8 @@ export interface RequestOptions<Result> {
   readonly meta?: Wire.JsonObject | undefined
   /** Values to mirror in claims, beside the method and its subject. */
   readonly mirrors?: (() => ReadonlyArray<Mirror>) | undefined
+  /** Learns the id that the request is sent under. */
+  readonly onId?: ((id: Wire.RequestId) => void) | undefined
   readonly onProgress?: ((progress: Wire.Progress) => void) | undefined
   /** Gets the notifications of the subscription that this request opens. */
   readonly onNotification?: ((method: string, params: Wire.JsonObject) => void) | undefined
@@ -92,8 +94,8 @@ export interface Connection extends Receiver {
   readonly onEnd: (listener: (error: TransportError) => void) => () => void
   /** Waits until the transport begins to shut down, which is when a request that never ends by itself should. */
   readonly draining: Effect.Effect<void>
-  /** Stops the clock of pending requests while the effect runs, as when the peer is waiting for our user. */
-  readonly patiently: <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
+  /** Waits this long by the clock that `patiently` stops. */
+  readonly sleep: (duration: Duration.Input) => Effect.Effect<void>
   /** Waits until no request that we sent is pending. */
   readonly settled: Effect.Effect<void>
 }

@@ -106,6 +106,8 @@ export interface Receiver {
    * waits for this between frames. If one cannot, a peer that leaves 64 MiB of answers unread is cut off.
    */
   readonly ready: Effect.Effect<void>
+  /** Stops the clock of pending requests while the effect runs, as while our user answers a question or signs in. */
+  readonly patiently: <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
   /** Adopts a session's state that was saved elsewhere. */
   readonly restore: (state: SessionState) => void
   /** Says that notifications may have been lost: the peer is told to read again all that its session follows. */
@@ -122,6 +124,9 @@ export type Accept = (link: Link) => Receiver
 /** Starts a transport, which runs until the scope closes. A server accepts any number of links, a client one. */
 export type Open = (accept: Accept) => Effect.Effect<void, TransportError, Scope.Scope>
 
+/** When a client connects again after its link drops: at once, retrying by a Schedule, or when it next has a call. */
+export type Reconnect = Schedule.Schedule<unknown, unknown> | "onDemand"
+
 /** What a server listens on. */
 export class ServerTransport extends Context.Service<ServerTransport, { readonly listen: Open }>()(
   "mcp-effect/ServerTransport"
@@ -132,8 +137,8 @@ export class ClientTransport extends Context.Service<
   ClientTransport,
   {
     readonly connect: Open
-    /** When to connect again after the link drops. Without it, a dropped link stays dropped. */
-    readonly reconnect?: Schedule.Schedule<unknown, unknown> | undefined
+    /** Without it, a dropped link stays dropped. */
+    readonly reconnect?: Reconnect | undefined
   }
 >()("mcp-effect/ClientTransport") {}
 
@@ -143,7 +148,7 @@ export const server = (listen: Open): Layer.Layer<ServerTransport> => Layer.succ
 /** A client's transport. */
 export const client = (
   connect: Open,
-  options?: { readonly reconnect?: Schedule.Schedule<unknown, unknown> | undefined }
+  options?: { readonly reconnect?: Reconnect | undefined }
 ): Layer.Layer<ClientTransport> => Layer.succeed(ClientTransport, { connect, ...options })
 
 /** Listens on several transports at once. */

@@ -47,11 +47,12 @@ const request = <P, R>(
   name: string,
   params: Schema.Codec<P>,
   result: Schema.Codec<R>,
-  traits?: Omit<Request<P, R>, "name" | "params" | "result">
-): Request<P, R> => ({ ...notification(name, params), result: Shape.wire(result), ...traits })
+  { list, ...traits }: Omit<Request<P, R>, "name" | "params" | "result"> & { readonly list?: string } = {}
+): Request<P, R> => ({ ...notification(name, params), result: Shape.wire(result, list), ...traits })
 
-const list = <List extends Wire.ListName>(name: string, key: List): Request<Wire.PageParams, Wire.Page<List>> =>
+const listing = <List extends Wire.ListName>(name: string, key: List): Request<Wire.PageParams, Wire.Page<List>> =>
   request(name, Schemas.PageParams, Schemas.page(key), {
+    list: key,
     cacheable: true,
     repeats: true,
     fitResult: Downgrade.page(key)
@@ -83,10 +84,10 @@ export const Discover: Request<Wire.WithMeta, Wire.DiscoverResult> = request(
 
 /** The four list requests, by the key that holds their items. */
 export const lists: { readonly [List in Wire.ListName]: Request<Wire.PageParams, Wire.Page<List>> } = {
-  tools: list("tools/list", "tools"),
-  resources: list("resources/list", "resources"),
-  resourceTemplates: list("resources/templates/list", "resourceTemplates"),
-  prompts: list("prompts/list", "prompts")
+  tools: listing("tools/list", "tools"),
+  resources: listing("resources/list", "resources"),
+  resourceTemplates: listing("resources/templates/list", "resourceTemplates"),
+  prompts: listing("prompts/list", "prompts")
 }
 
 /** Runs a tool. */
@@ -96,6 +97,7 @@ export const CallTool: Request<Wire.CallParams, Wire.CallToolResult> = request(
   Schemas.CallToolResult,
   {
     subject: "name",
+    list: "content",
     fitResult: Downgrade.toolResult,
     failed: (text): Wire.CallToolResult => ({ content: [{ type: "text", text }], isError: true })
   }

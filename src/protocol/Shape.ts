@@ -4,6 +4,7 @@
  */
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import type * as AST from "effect/SchemaAST"
 import * as SchemaIssue from "effect/SchemaIssue"
@@ -86,8 +87,11 @@ const describe = (schema: Plain, onExcessProperty: "error" | "ignore"): JsonObje
   return JsonSchema.normalise({ ...document.schema, $defs: document.definitions })
 }
 
-/** A wire schema. Values pass through untouched, so unknown keys survive and nothing is copied. */
-export const wire = <A>(schema: Schema.Codec<A>): Shape<A> => {
+/**
+ * A wire schema. Values pass through untouched, so unknown keys survive and nothing is copied.
+ * `list` names a required array that some peers leave out, or write as `null`, when it is empty.
+ */
+export const wire = <A>(schema: Schema.Codec<A>, list?: string): Shape<A> => {
   const guard = once(() => SchemaParser.is(compile(schema)))
   const jsonSchema = once(() => describe(schema, "ignore"))
   const check = (value: unknown): Effect.Effect<A, string> =>
@@ -96,8 +100,10 @@ export const wire = <A>(schema: Schema.Codec<A>): Shape<A> => {
       : Effect.mapErrorEager(SchemaParser.decodeUnknownEffect(schema)(value, { reportInput: true }), (issue) =>
           explain(issue, jsonSchema)
         )
+  const mend = (json: unknown): unknown =>
+    Untidy.dropNulls(jsonSchema, list && Predicate.isObject(json) ? { ...json, [list]: json[list] ?? [] } : json)
   return {
-    decode: (json) => (guard()(json) ? Exit.succeed(json) : check(Untidy.dropNulls(jsonSchema, json))),
+    decode: (json) => (guard()(json) ? Exit.succeed(json) : check(mend(json))),
     encode: check,
     jsonSchema
   }
@@ -132,9 +138,10 @@ const standard = ({ "~standard": schema }: Standard): Shape<unknown> => {
     result.issues ? Effect.fail(report(problemsOf(result))) : Effect.succeed(result.value)
   return {
     decode: (json) => {
-      const path = Untidy.unknownKey(jsonSchema(), json)
+      const tidy = Untidy.dropNulls(jsonSchema, json)
+      const path = Untidy.unknownKey(jsonSchema(), tidy)
       if (path) return Effect.fail(report([{ path, message: "Unexpected key" }]))
-      const result = schema.validate(Untidy.dropNulls(jsonSchema, json))
+      const result = schema.validate(tidy)
       return result instanceof Promise
         ? Effect.flatMap(
             Effect.promise(() => result),

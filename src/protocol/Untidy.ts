@@ -67,7 +67,7 @@ export const dropNulls = (schema: () => JsonObject, input: unknown): unknown => 
     if (!Predicate.isObject(value)) return value
     const objects = candidates(schemas, value)
     const isUnset = (key: string): boolean =>
-      objects.some((object) => propertyOf(object, key) !== undefined) &&
+      schemas.some((variant) => propertyOf(variant, key) !== undefined) &&
       !objects.every((object) => requiredOf(object).includes(key)) &&
       !inside(root, objects, key).some(allowsNull)
     const kept = Object.entries(value).filter(([key, child]) => child !== null || !isUnset(key))

@@ -22,6 +22,7 @@ export interface Service {
 export type Secrets = readonly [Redacted.Redacted, ...Array<Redacted.Redacted>]
 
 const minSecretLength = 32
+const tagLength = 16
 const utf8 = (text: string): Uint8Array<ArrayBuffer> => new TextEncoder().encode(text)
 
 const make = (secrets: Secrets): Service => {
@@ -46,12 +47,13 @@ const make = (secrets: Secrets): Service => {
       }),
     open: (token, binding) =>
       Effect.flatMap(load, ({ cipher, keys, nonceLength }) => {
-        const [nonce, sealed, ...rest] = token
-          .split(".", 3)
-          .map((part) => Result.getOrElse(Base64Url.decode(part), () => utf8("")))
-        for (const key of nonce?.length === nonceLength && sealed && rest.length === 0 ? keys : []) {
-          const opened = cipher.decrypt(key, nonce!, sealed!, utf8(binding))
-          if (opened) return Effect.succeed(new TextDecoder().decode(opened))
+        const parts = token.split(".", 3).map((part) => Result.getOrUndefined(Base64Url.decode(part)))
+        const [nonce, sealed] = parts
+        if (parts.length === 2 && nonce?.length === nonceLength && sealed && sealed.length >= tagLength) {
+          for (const key of keys) {
+            const opened = cipher.decrypt(key, nonce, sealed, utf8(binding))
+            if (opened) return Effect.succeed(new TextDecoder().decode(opened))
+          }
         }
         const reason =
           "The requestState was altered, or belongs to another request, caller or server; start the request again"

@@ -30,6 +30,8 @@ export interface Options<Input, Success, Failure> extends Wire.Described, Wire.W
 
 /** A tool's definition. */
 export interface Tool<T extends Definition.Types> extends Definition.Tool<T> {
+  /** What it was made from, for adapters that need the schemas themselves. */
+  readonly options: Options<Shape.Source, Shape.Plain | undefined, Shape.Plain | undefined>
   /** How it is listed. */
   readonly listing: () => Wire.Tool
   /** Serves the tool for as long as the Layer lives. */
@@ -117,5 +119,5 @@ export const make = <
       })
     )
 
-  return { ...definition, listing, toLayer } as never
+  return { ...definition, options, listing, toLayer } as never
 }

@@ -17,7 +17,8 @@ export interface Splitter {
 const newline = 0x0a
 const excerptBytes = 512
 
-const concat = (pieces: ReadonlyArray<Uint8Array>): Uint8Array => {
+/** The pieces as one array. */
+export const concat = (pieces: ReadonlyArray<Uint8Array>): Uint8Array => {
   if (pieces.length === 1) return pieces[0]!
   const whole = new Uint8Array(pieces.reduce((size, piece) => size + piece.length, 0))
   let at = 0

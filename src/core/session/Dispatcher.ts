@@ -238,6 +238,16 @@ export class Dispatcher implements Connection, Host {
     return this.outbox.settled
   }
 
+  sleep(duration: Duration.Input): Effect.Effect<void> {
+    return Effect.callback((resume) => {
+      const deadline = this.outbox.deadlines.add(duration, undefined, () => {
+        deadline.clear()
+        resume(Effect.void)
+      })
+      return Effect.sync(deadline.clear)
+    })
+  }
+
   patiently<A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> {
     return this.outbox.deadlines.heldDuring(effect)
   }

@@ -102,6 +102,7 @@ export class Outbox {
         const over = this.closed ?? this.peer.ended
         if (over) return resume(Effect.fail(over))
         const id = ++this.lastId
+        options.onId?.(id)
         const revision = this.peer.revision ?? Revision.latestHandshake
         const follows = options.onProgress !== undefined || options.maxTimeout !== undefined
         const meta = follows ? { ...options.meta, progressToken: id } : options.meta
