@@ -3,7 +3,7 @@
  * client's exchange. Everything else about the transport shows through unchanged.
  */
 import * as Effect from "effect/Effect"
-import type { Accept, Frame, Link, Outgoing, Receiver, Reply } from "../core/Transport.ts"
+import type { Accept, Frame, Outgoing, Reply } from "../core/Transport.ts"
 import type { TransportError } from "../protocol/Errors.ts"
 
 type Send = Effect.Effect<void, TransportError>
@@ -13,7 +13,7 @@ export interface Interceptor {
   /** Wraps the sending of a frame that can wait. */
   readonly send: (frame: Frame, proceed: Send) => Send
   /** Wraps the end of a reply, which cannot wait. */
-  readonly end: (frame: Frame | undefined, proceed: () => void) => void
+  readonly end: (frame: Frame | undefined, proceed: (frame: Frame | undefined) => void) => void
   /** Sees a frame before the engine does, and says whether to pass it on. */
   readonly receive: (frame: Frame) => boolean
 }
@@ -28,11 +28,11 @@ export const override = <A extends object>(target: A, members: Partial<A>): A =>
     }
   })
 
-/** Gives each link an interceptor, which can end the link through `close`. */
+/** Gives each link an interceptor of its own. */
 export const intercept =
-  (accept: Accept, make: (link: Link, close: Receiver["close"]) => Interceptor): Accept =>
+  (accept: Accept, make: () => Interceptor): Accept =>
   (link) => {
-    const interceptor = make(link, (error) => receiver.close(error))
+    const interceptor = make()
 
     const exchange = (outgoing: Outgoing): Outgoing => {
       const { receive } = outgoing
@@ -44,10 +44,10 @@ export const intercept =
       reply &&
       override(reply, {
         send: (frame) => through(frame, () => reply.send(frame)),
-        end: (frame, refusal) => interceptor.end(frame, () => reply.end(frame, refusal))
+        end: (frame, refusal) => interceptor.end(frame, (passed) => reply.end(passed, refusal))
       })
 
-    const receiver: Receiver = accept(
+    const receiver = accept(
       override(link, { send: (frame, outgoing) => through(frame, () => link.send(frame, () => exchange(outgoing()))) })
     )
     return override(receiver, {

@@ -55,7 +55,7 @@ const recorder = (
             },
             end: (frame, proceed) => {
               if (frame !== undefined) record({ link, from: own, frame })
-              proceed()
+              proceed(frame)
             },
             receive: (frame) => {
               record({ link, from: own === "client" ? "server" : "client", frame })

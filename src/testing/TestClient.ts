@@ -1,0 +1,74 @@
+/**
+ * The real `Client`, joined in memory to a server. Frames are real text, and every timeout and expiry on either side
+ * runs on Effect's Clock, so a test clock moves them.
+ */
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { Client, type Options as ClientOptions } from "../client/Client.ts"
+import type { ClientTransport, ServerTransport } from "../core/Transport.ts"
+import { brief, ProtocolError, type RequestError } from "../protocol/Errors.ts"
+import type * as Wire from "../protocol/Wire.ts"
+import * as Memory from "../transport/Memory.ts"
+import * as Transcript from "./Transcript.ts"
+
+/** A client's options, and who the server takes it for. */
+export interface Options<R = never> extends ClientOptions<R>, Pick<Memory.Options, "identity"> {}
+
+/** Starts the server on a transport of its own, and gives a client's way to it. */
+export const transport = <A, E, R>(
+  server: Layer.Layer<A, E, R>,
+  options?: Memory.Options
+): Layer.Layer<ClientTransport | A, E, Exclude<R, ServerTransport | ClientTransport>> =>
+  // Without `fresh`, a server that two test clients use would be built once, on the first one's transport.
+  Layer.provideMerge(Layer.fresh(server), Memory.layer(options))
+
+/** Provides a `Client` of the server, what the server's Layer provides, and the `Transcript` of their frames. */
+export const layer = <A, E, R, ClientR = never>(
+  server: Layer.Layer<A, E, R>,
+  options: Options<ClientR> = {}
+): Layer.Layer<
+  Client | Transcript.Recording | A,
+  E | RequestError,
+  Exclude<R, ServerTransport | ClientTransport> | ClientR
+> =>
+  Client.layer(options).pipe(
+    Layer.provideMerge(Transcript.client()),
+    Layer.provideMerge(transport(server, { identity: options.identity }))
+  ) as never
+
+/** A handler that gives its answers in turn, and keeps the questions. */
+export interface Script<Question, Answer> {
+  (question: Question): Effect.Effect<Answer, ProtocolError>
+  readonly asked: ReadonlyArray<Question>
+}
+
+/** Answers for `elicit`, `visit` or `sample`. A question too many is refused. */
+export const script = <Answer, Question = Wire.FormRequest | Wire.UrlRequest | Wire.SamplingRequest>(
+  ...answers: ReadonlyArray<Answer>
+): Script<Question, Answer> => {
+  const asked: Array<Question> = []
+  const answer = (question: Question): Effect.Effect<Answer, ProtocolError> =>
+    Effect.suspend(() => {
+      const count = asked.push(question)
+      if (count <= answers.length) return Effect.succeed(answers[count - 1]!)
+      const message = `The script has no answer to question ${count}: ${brief(JSON.stringify(question))}`
+      return Effect.fail(ProtocolError.of("InternalError", message))
+    })
+  return Object.assign(answer, { asked })
+}
+
+/** The user fills in the form, or agrees to visit the page. */
+export const accept = (content?: Wire.JsonObject): Wire.ElicitResult => ({ action: "accept", content })
+
+/** The user says no. */
+export const decline: Wire.ElicitResult = { action: "decline" }
+
+/** The user dismisses the question. */
+export const cancel: Wire.ElicitResult = { action: "cancel" }
+
+/** The model answers with this text. */
+export const say = (text: string): Wire.SamplingResult => ({
+  role: "assistant",
+  model: "scripted",
+  content: { type: "text", text }
+})
