@@ -1,0 +1,68 @@
+/**
+ * Mounts an upstream server into a Registry. Results, errors, progress, cancellation, questions and changes pass
+ * through, whichever era each side speaks. An upstream that dies is connected again, and takes nothing else down.
+ *
+ * Read on: Line is one upstream connection, Lines says whose it is, Catalog mirrors the lists, Forward carries a call.
+ */
+import * as Data from "effect/Data"
+import type * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import type * as Scope from "effect/Scope"
+import type { Options as ClientOptions } from "../client/Client.ts"
+import type { ServerDescription } from "../client/Negotiation.ts"
+import type { Registry } from "../core/Registry.ts"
+import type { ClientTransport } from "../core/Transport.ts"
+import type { RequestError } from "../protocol/Errors.ts"
+import * as Catalog from "./Catalog.ts"
+import * as Forward from "./Forward.ts"
+import * as Lines from "./Lines.ts"
+import * as Parking from "./Parking.ts"
+
+/** How an upstream is mounted. */
+export interface Options extends Pick<ClientOptions, "info" | "revision" | "connectTimeout"> {
+  /** What messages call it. */
+  readonly name: string
+  /** Put before the names of its tools and prompts. URIs stay as they are, since results refer to them. */
+  readonly prefix?: string | undefined
+  /** Fail if it cannot be reached at the start. By default that is logged, and it is mounted once it answers. */
+  readonly required?: boolean | undefined
+  /** How long a call may take if its caller does not cancel it. The default is an hour. */
+  readonly timeout?: Duration.Input | undefined
+  /** How many connections callers may hold to a handshake-era upstream. The default is 32. */
+  readonly maxConnections?: number | undefined
+  /** How long such a connection is kept without use, at least. The default is 30 minutes. */
+  readonly idleTimeout?: Duration.Input | undefined
+  /** How many calls may wait for a stateless caller to come back with answers. The default is 1,024. */
+  readonly maxParked?: number | undefined
+}
+
+/** The upstream has a tool or prompt whose name is already taken. */
+export class NameClash extends Data.TaggedError("NameClash")<{ readonly message: string }> {}
+
+/** Mounts the server behind the transport until the scope closes, and says what it is, if it has answered yet. */
+export const mount: (
+  options: Options
+) => Effect.Effect<ServerDescription | undefined, NameClash | RequestError, Registry | ClientTransport | Scope.Scope> =
+  Effect.fnUntraced(function* (options) {
+    const { info, revision, connectTimeout, name, prefix = "", timeout = "1 hour" } = options
+    const catalog: Catalog.Catalog = yield* Catalog.make({ name, prefix }, () => upstream)
+    const lines = yield* Lines.make({
+      name,
+      client: { info, revision, connectTimeout },
+      mirror: catalog.mirror,
+      maxConnections: options.maxConnections ?? 32,
+      idleTimeout: options.idleTimeout ?? "30 minutes"
+    })
+    const parking = yield* Parking.make(options.maxParked ?? 1024)
+    const upstream = { lines, send: Forward.make({ name, lines, parking, timeout }) }
+
+    const first = yield* Effect.result(lines.home.client)
+    if (first._tag === "Failure") return options.required ? yield* first.failure : undefined
+    if (catalog.clash) return yield* new NameClash({ message: catalog.clash })
+    return first.success.server
+  })
+
+/** A server's features, taken from the server behind the transport that is provided. */
+export const layer = (options: Options): Layer.Layer<never, NameClash | RequestError, Registry | ClientTransport> =>
+  Layer.effectDiscard(mount(options))
