@@ -10,7 +10,7 @@ import { type NearMiss, nearMissesOf } from "./arbitrary/NearMisses.ts"
 export { type Breach, breaking, matching } from "./arbitrary/Arguments.ts"
 export { chunksOf, json, jsonObject, text } from "./arbitrary/Basics.ts"
 export { conversation } from "./arbitrary/Conversations.ts"
-export { type Kind, kinds, message, requestId } from "./arbitrary/Messages.ts"
+export { inputRequired, type Kind, kinds, message, requestId } from "./arbitrary/Messages.ts"
 export type { NearMiss }
 
 /** A client's request of the revision, spoiled in one way. */
