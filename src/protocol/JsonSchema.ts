@@ -77,6 +77,10 @@ const tidy = (generated: JsonObject, closed: boolean): JsonObject => {
     if (schema.items === false) schema.maxItems ??= listOf(schema.prefixItems).length
     schema.items = schema.maxItems === listOf(schema.prefixItems).length ? anyOf(listOf(schema.prefixItems)) : {}
   }
+  if ("const" in schema) {
+    schema.enum = [schema.const]
+    delete schema.const
+  }
   if (closed && schema.properties !== undefined) schema.additionalProperties ??= false
   return schema
 }
