@@ -37,7 +37,11 @@ export type Registration<R, AskR = never> = Layer.Layer<
 >
 
 /** Makes it an error at the handler, rather than where the server is launched, to ask outside `ask`. */
-export type CannotAsk<R> = unknown extends R ? unknown : [Extract<R, Input>] extends [never] ? unknown : { readonly "Input can only be used in ask": never }
+export type CannotAsk<R> = unknown extends R
+  ? unknown
+  : [Extract<R, Input>] extends [never]
+    ? unknown
+    : { readonly "Input can only be used in ask": never }
 
 /** Suggests values for each of the named arguments, given what has been typed and the other arguments so far. */
 export type Completers<Names extends PropertyKey, R> = {

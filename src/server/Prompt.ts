@@ -34,7 +34,8 @@ export interface Types<Input, Failure> {
 export interface Prompt<T extends Definition.Types> extends Definition.Prompt<T> {
   /** Serves it for as long as the Layer lives. */
   readonly toLayer: <R = never, Answer = never, AskR = never, CompleteR = never>(
-    handler: Handler.Handler<T["input"], T["returned"], T["failure"] | ProtocolError, R, Answer, AskR> & Handler.CannotAsk<R>,
+    handler: Handler.Handler<T["input"], T["returned"], T["failure"] | ProtocolError, R, Answer, AskR> &
+      Handler.CannotAsk<R>,
     options?: { readonly complete?: Handler.Completers<keyof T["input"], CompleteR> }
   ) => Handler.Registration<R | CompleteR, AskR>
 }

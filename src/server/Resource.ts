@@ -36,7 +36,8 @@ export interface Resource<T extends Definition.Types> extends Definition.Resourc
   readonly uri: (params: T["given"]) => string
   /** Serves it for as long as the Layer lives. */
   readonly toLayer: <R = never, Answer = never, AskR = never, CompleteR = never>(
-    handler: Handler.Handler<T["input"], T["returned"], T["failure"] | ProtocolError, R, Answer, AskR> & Handler.CannotAsk<R>,
+    handler: Handler.Handler<T["input"], T["returned"], T["failure"] | ProtocolError, R, Answer, AskR> &
+      Handler.CannotAsk<R>,
     options?: { readonly complete?: Handler.Completers<keyof T["input"], CompleteR> }
   ) => Handler.Registration<R | CompleteR, AskR>
 }

@@ -36,7 +36,8 @@ export interface Tool<T extends Definition.Types> extends Definition.Tool<T> {
   readonly listing: () => Wire.Tool
   /** Serves the tool for as long as the Layer lives. */
   readonly toLayer: <R = never, Answer = never, AskR = never>(
-    handler: Handler.Handler<T["input"], T["returned"], T["failure"] | ToolError, R, Answer, AskR> & Handler.CannotAsk<R>
+    handler: Handler.Handler<T["input"], T["returned"], T["failure"] | ToolError, R, Answer, AskR> &
+      Handler.CannotAsk<R>
   ) => Handler.Registration<R, AskR>
 }
 

@@ -24,21 +24,45 @@ describe.each<[string, () => [any, unknown]]>([
     await client.connect(transport)
     expect(client.getInstructions()).toContain("demonstration")
     expect((await client.listTools()).tools.map(({ name }: any) => name)).toEqual(["add", "echo", "get_weather"])
-    expect((await client.callTool({ name: "add", arguments: { a: 40, b: 2 } })).content).toEqual([{ type: "text", text: "42" }])
-    expect((await client.callTool({ name: "get_weather", arguments: { city: "Beijing" } })).structuredContent).toEqual({ city: "Beijing", temperatureC: 22, conditions: "clear", source: "mock" })
-    expect(await client.callTool({ name: "get_weather", arguments: { city: "Atlantis" } })).toMatchObject({ isError: true })
+    expect((await client.callTool({ name: "add", arguments: { a: 40, b: 2 } })).content).toEqual([
+      { type: "text", text: "42" }
+    ])
+    expect((await client.callTool({ name: "get_weather", arguments: { city: "Beijing" } })).structuredContent).toEqual({
+      city: "Beijing",
+      temperatureC: 22,
+      conditions: "clear",
+      source: "mock"
+    })
+    expect(await client.callTool({ name: "get_weather", arguments: { city: "Atlantis" } })).toMatchObject({
+      isError: true
+    })
     expect((await client.listResources()).resources).toMatchObject([{ uri: "demo://cities" }])
-    expect((await client.listResourceTemplates()).resourceTemplates).toMatchObject([{ uriTemplate: "demo://forecast/{city}" }])
+    expect((await client.listResourceTemplates()).resourceTemplates).toMatchObject([
+      { uriTemplate: "demo://forecast/{city}" }
+    ])
     expect((await client.readResource({ uri: "demo://forecast/San%20Francisco" })).contents[0].text).toContain("fog")
     await expect(client.readResource({ uri: "demo://forecast/Atlantis" })).rejects.toThrow("not found")
-    expect((await client.getPrompt({ name: "what_to_wear", arguments: { city: "Oslo" } })).messages[0].content.text).toContain("Oslo")
-    expect((await client.complete({ ref: { type: "ref/prompt", name: "what_to_wear" }, argument: { name: "city", value: "b" } })).completion.values).toEqual(["Beijing"])
+    expect(
+      (await client.getPrompt({ name: "what_to_wear", arguments: { city: "Oslo" } })).messages[0].content.text
+    ).toContain("Oslo")
+    expect(
+      (
+        await client.complete({
+          ref: { type: "ref/prompt", name: "what_to_wear" },
+          argument: { name: "city", value: "b" }
+        })
+      ).completion.values
+    ).toEqual(["Beijing"])
   })
 })
 
 describe("our client", () => {
-  const Weather = Tool.make("get_weather", { input: { city: Schema.String }, success: Schema.Struct({ temperatureC: Schema.Number }) })
-  const peer = (name: string, ...args: Array<string>) => Effect.provide(Client.make(), node([fromRoot(`node_modules/@modelcontextprotocol/${name}/dist/index.js`), ...args]))
+  const Weather = Tool.make("get_weather", {
+    input: { city: Schema.String },
+    success: Schema.Struct({ temperatureC: Schema.Number })
+  })
+  const peer = (name: string, ...args: Array<string>) =>
+    Effect.provide(Client.make(), node([fromRoot(`node_modules/@modelcontextprotocol/${name}/dist/index.js`), ...args]))
 
   for (const revision of [undefined, ...Revision.all.map(({ version }) => version)]) {
     it.live(`uses the official v2 server, ${revision ? `pinned to ${revision}` : "finding its era"}`, () =>
@@ -47,7 +71,10 @@ describe("our client", () => {
         expect(client.server.revision).toBe(revision ?? Revision.latest.version)
         expect((yield* client.list("tools")).length).toBe(3)
         expect(yield* client.call(Weather, { city: "Beijing" })).toEqual({ temperatureC: 22 })
-        expect(yield* Effect.flip(client.call(Weather, { city: "Atlantis" }))).toMatchObject({ _tag: "ToolError", message: "Unknown city" })
+        expect(yield* Effect.flip(client.call(Weather, { city: "Atlantis" }))).toMatchObject({
+          _tag: "ToolError",
+          message: "Unknown city"
+        })
       })
     )
   }
@@ -58,11 +85,15 @@ describe("our client", () => {
       expect((yield* client.list("tools")).map(({ name }) => name)).toContain("echo")
       expect(Content.textOf((yield* client.callTool("echo", { message: "hello" })).content)).toContain("hello")
       expect((yield* client.callTool("get-tiny-image")).content.map(({ type }) => type)).toContain("image")
-      expect((yield* client.callTool("get-structured-content", { location: "Chicago" })).structuredContent).toHaveProperty("temperature")
+      expect(
+        (yield* client.callTool("get-structured-content", { location: "Chicago" })).structuredContent
+      ).toHaveProperty("temperature")
       const [resource] = yield* client.list("resources")
       expect((yield* client.readResource(resource!.uri)).contents[0]!.uri).toBe(resource!.uri)
       expect((yield* Effect.flip(client.readResource("demo://missing"))).reason._tag).toBe("ResourceNotFound")
-      expect((yield* client.getPrompt("args-prompt", { city: "Oslo" })).messages[0]!.content).toMatchObject({ text: expect.stringContaining("Oslo") })
+      expect((yield* client.getPrompt("args-prompt", { city: "Oslo" })).messages[0]!.content).toMatchObject({
+        text: expect.stringContaining("Oslo")
+      })
     })
   )
 
@@ -71,7 +102,10 @@ describe("our client", () => {
       const folder = realpathSync(mkdtempSync(join(tmpdir(), "mcp-files-")))
       const [path, content] = [join(folder, "note.txt"), "北京\n".repeat(50_000)]
       const client = yield* peer("server-filesystem", folder)
-      const Read = Tool.make("read_text_file", { input: { path: Schema.String }, success: Schema.Struct({ content: Schema.String }) })
+      const Read = Tool.make("read_text_file", {
+        input: { path: Schema.String },
+        success: Schema.Struct({ content: Schema.String })
+      })
       yield* client.list("tools")
       yield* client.callTool("write_file", { path, content })
       expect(yield* client.call(Read, { path })).toEqual({ content })

@@ -6,4 +6,5 @@ export const fromRoot = (path: string) => fileURLToPath(new URL(`../../${path}`,
 export const demo = fromRoot("dist/demo/main.js")
 
 /** A client's transport to a Node program. */
-export const node = (args: ReadonlyArray<string>, options?: Process.Options) => Process.layer({ command: process.execPath, args, ...options })
+export const node = (args: ReadonlyArray<string>, options?: Process.Options) =>
+  Process.layer({ command: process.execPath, args, ...options })

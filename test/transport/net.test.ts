@@ -13,15 +13,24 @@ const request = `${JSON.stringify(rpc(1, "tools/call", { name: "count", _meta: e
 const serve = Effect.fnUntraced(function* (address: Net.Address) {
   const state = { runs: 0 }
   const features = Tool.make("count").toLayer(() => Effect.map(Effect.sleep(5), () => `${++state.runs}`))
-  const built = yield* Layer.build(Layer.provideMerge(Server.layer({ name: "s", version: "1", features }), Net.layer(address)))
+  const built = yield* Layer.build(
+    Layer.provideMerge(Server.layer({ name: "s", version: "1", features }), Net.layer(address))
+  )
   const bound = Context.get(built, Net.Bound)
-  return { state, bound, exchange: (input: string) => Effect.promise(() => text(connect(bound as { port: number }).end(input)).catch(() => "")) }
+  return {
+    state,
+    bound,
+    exchange: (input: string) =>
+      Effect.promise(() => text(connect(bound as { port: number }).end(input)).catch(() => ""))
+  }
 })
 
 it.live("serves on a Unix socket", () =>
   Effect.gen(function* () {
     const { bound } = yield* serve({ path: join(mkdtempSync(join(tmpdir(), "mcp-")), "socket") })
-    expect((yield* (yield* Effect.provide(Client.make(), Net.client(bound))).callTool("count")).content).toMatchObject([{ text: "1" }])
+    expect((yield* (yield* Effect.provide(Client.make(), Net.client(bound))).callTool("count")).content).toMatchObject([
+      { text: "1" }
+    ])
   })
 )
 

@@ -9,14 +9,23 @@ import { demo, fromRoot, node } from "../support/paths.ts"
 
 const noisy = fromRoot("test/fixtures/noisy-server.mjs")
 const connect = (transport: Layer.Layer<Transport.ClientTransport>) => Effect.provide(Client.make(), transport)
-const failure = (transport: Layer.Layer<Transport.ClientTransport>) => Effect.map(Effect.flip(connect(transport)), ({ reason }) => reason)
-const Context = Tool.make("context", { success: Schema.Struct({ argv: Schema.Array(Schema.String), cwd: Schema.String, env: Schema.Record(Schema.String, Schema.String) }) })
+const failure = (transport: Layer.Layer<Transport.ClientTransport>) =>
+  Effect.map(Effect.flip(connect(transport)), ({ reason }) => reason)
+const Context = Tool.make("context", {
+  success: Schema.Struct({
+    argv: Schema.Array(Schema.String),
+    cwd: Schema.String,
+    env: Schema.Record(Schema.String, Schema.String)
+  })
+})
 
 it.live("splits a command line without a shell, and passes on only a few variables beside the given ones", () =>
   Effect.gen(function* () {
     vi.stubEnv("PARENT_SECRET", "hunter2")
     const line = `"${process.execPath}" "${noisy}"  --flag="a b" '$HOME; x' ""`
-    const { argv, cwd, env } = yield* (yield* connect(Process.layer(line, { cwd: tmpdir(), env: { TOKEN: Redacted.make("t") } }))).call(Context)
+    const { argv, cwd, env } = yield* (yield* connect(
+      Process.layer(line, { cwd: tmpdir(), env: { TOKEN: Redacted.make("t") } })
+    )).call(Context)
     expect(argv).toEqual(["--flag=a b", "$HOME; x", ""])
     expect(cwd).toBe(realpathSync(tmpdir()))
     expect([env.TOKEN, env.PATH, env.PARENT_SECRET]).toEqual(["t", process.env.PATH, undefined])
@@ -25,10 +34,20 @@ it.live("splits a command line without a shell, and passes on only a few variabl
 
 it.live("names the cause when it cannot start", () =>
   Effect.gen(function* () {
-    expect(yield* failure(Process.layer("no-such-program-here"))).toMatchObject({ _tag: "Unreachable", message: "Cannot start no-such-program-here: no such command" })
-    expect(yield* failure(Process.layer("node a.js | tee log"))).toMatchObject({ _tag: "Unreachable", message: expect.stringContaining("|") })
+    expect(yield* failure(Process.layer("no-such-program-here"))).toMatchObject({
+      _tag: "Unreachable",
+      message: "Cannot start no-such-program-here: no such command"
+    })
+    expect(yield* failure(Process.layer("node a.js | tee log"))).toMatchObject({
+      _tag: "Unreachable",
+      message: expect.stringContaining("|")
+    })
     expect(yield* failure(Process.layer(" "))).toMatchObject({ _tag: "Unreachable" })
-    expect(yield* failure(node(["-e", "console.error('bad config'); process.exit(78)"]))).toMatchObject({ _tag: "Closed", exit: 78, stderr: "bad config\n" })
+    expect(yield* failure(node(["-e", "console.error('bad config'); process.exit(78)"]))).toMatchObject({
+      _tag: "Closed",
+      exit: 78,
+      stderr: "bad config\n"
+    })
   })
 )
 
@@ -81,12 +100,16 @@ const wrapperOf = (then: string) => {
 
 it("ends the whole process tree when the scope closes", async () => {
   const { args, grandchild } = wrapperOf(`import(${JSON.stringify(demo)})`)
-  expect(await Effect.runPromise(Effect.scoped(Effect.map(connect(node(args)), () => isRunning(grandchild()))))).toBe(true)
+  expect(await Effect.runPromise(Effect.scoped(Effect.map(connect(node(args)), () => isRunning(grandchild()))))).toBe(
+    true
+  )
   await expect.poll(() => isRunning(grandchild()), { timeout: 10_000 }).toBe(false)
 })
 
 it("gives up on a server that never speaks, and ends its tree too", async () => {
   const { args, grandchild } = wrapperOf("")
-  expect(await Effect.runPromise(Effect.scoped(failure(node(args, { startupTimeout: "1 second" }))))).toMatchObject({ _tag: "Timeout" })
+  expect(await Effect.runPromise(Effect.scoped(failure(node(args, { startupTimeout: "1 second" }))))).toMatchObject({
+    _tag: "Timeout"
+  })
   await expect.poll(() => isRunning(grandchild()), { timeout: 10_000 }).toBe(false)
 })

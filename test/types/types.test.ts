@@ -4,7 +4,10 @@ import { expect, it } from "@effect/vitest"
 import { fromRoot } from "../support/paths.ts"
 
 // The programs are compiled against the built declarations, as a user's would be.
-const { stdout } = spawnSync(process.execPath, [fromRoot("node_modules/typescript/bin/tsc"), "--pretty", "false"], { cwd: fromRoot("test/types"), encoding: "utf8" })
+const { stdout } = spawnSync(process.execPath, [fromRoot("node_modules/typescript/bin/tsc"), "--pretty", "false"], {
+  cwd: fromRoot("test/types"),
+  encoding: "utf8"
+})
 const errors = stdout.split(/\n(?=\S)/).filter((error) => error.trim() !== "")
 const marked = readFileSync(fromRoot("test/types/programs/refuses.ts"), "utf8")
   .split("\n")
