@@ -5,6 +5,7 @@
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import { identity } from "effect/Function"
 import * as Latch from "effect/Latch"
 import * as Scope from "effect/Scope"
 import { Codec, type Message } from "../../core/Codec.ts"
@@ -46,6 +47,7 @@ const maxKept = 200
 class Line implements Receiver {
   readonly side = "client"
   readonly ready = Effect.void
+  readonly patiently = identity
   link!: Link
   ended: TransportError | undefined
   responses: Array<Response> = []
