@@ -1,0 +1,14 @@
+import { NodeRuntime } from "@effect/platform-node"
+import { Effect, Layer } from "effect"
+import { Server, Stdio } from "mcp-effect"
+import { GetWeather, UnknownCity } from "./tools.ts"
+
+const features = GetWeather.toLayer(({ city }) =>
+  city === "Oslo" ? Effect.succeed({ celsius: 6 }) : Effect.fail(new UnknownCity({ city }))
+)
+
+Server.layer({ name: "weather", version: "1.0.0", features }).pipe(
+  Layer.provide(Stdio.layer),
+  Layer.launch,
+  NodeRuntime.runMain
+)
