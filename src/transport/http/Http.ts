@@ -1,0 +1,56 @@
+/**
+ * MCP over HTTP: Streamable HTTP for both eras at `/mcp`, and the legacy HTTP+SSE transport at `/sse`.
+ * A server can have a port of its own, join an app's router, or be a web-standard handler.
+ */
+import * as Effect from "effect/Effect"
+import type { HttpRouter } from "effect/http/HttpRouter"
+import * as Layer from "effect/Layer"
+import * as ManagedRuntime from "effect/ManagedRuntime"
+import * as Transport from "../../core/Transport.ts"
+import type { TransportError } from "../../protocol/Errors.ts"
+import * as Endpoint from "./server/Endpoint.ts"
+import * as Node from "./server/Node.ts"
+import type { EndpointOptions, ListenOptions } from "./server/Options.ts"
+import * as Web from "./server/Web.ts"
+
+export { Address } from "./server/Node.ts"
+export type { EndpointOptions, SessionOptions } from "./server/Options.ts"
+
+/** How a server with a port of its own behaves. */
+export interface Options extends ListenOptions, EndpointOptions {}
+
+/** Serves on a port of its own. This is the fastest form. */
+export const layer = (options: Options): Layer.Layer<Transport.ServerTransport | Node.Address, TransportError> =>
+  Node.layer("http", options, (accept, isBoundToLoopback) =>
+    Effect.map(Endpoint.make(accept, options, isBoundToLoopback), ({ handle }) => ({ onRequest: handle }))
+  )
+
+/** Serves as routes of the app's `HttpRouter`. */
+export const layerRouter = (options: EndpointOptions = {}): Layer.Layer<Transport.ServerTransport, never, HttpRouter> =>
+  Layer.unwrap(Effect.promise(async () => (await import("./server/Router.ts")).layer(options)))
+
+/** A server as a function. */
+export interface WebHandler {
+  /** The first request starts the server. If that fails, the promise rejects with the cause. */
+  readonly handler: (request: Request) => Promise<Response>
+  /** Shuts the server down. */
+  readonly dispose: () => Promise<void>
+}
+
+/** Turns a server's Layer into a web-standard handler, for hosts and frameworks that take one. */
+export const toWebHandler = <A, E>(
+  server: Layer.Layer<A, E, Transport.ServerTransport>,
+  options: EndpointOptions = {}
+): WebHandler => {
+  let endpoint: Endpoint.Endpoint | undefined
+  const transport = Transport.server((accept) =>
+    Effect.map(Endpoint.make(accept, options, false), (made) => void (endpoint = made))
+  )
+  const runtime = ManagedRuntime.make(Layer.provide(server, transport))
+  const handler = async (request: Request): Promise<Response> => {
+    if (endpoint === undefined) await runtime.runPromise(Effect.void)
+    if (endpoint === undefined) throw new TypeError("The Layer given to Http.toWebHandler starts no server")
+    return Web.respond(endpoint, request)
+  }
+  return { handler, dispose: () => runtime.dispose() }
+}

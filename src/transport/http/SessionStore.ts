@@ -1,0 +1,112 @@
+/**
+ * Where Streamable HTTP keeps handshake-era sessions, and the events that a client may come back for. By default that
+ * is the transport's own memory. Replicas that are given one store, and one Bus, serve each other's sessions.
+ */
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import type { Frame, SessionState } from "../../core/Transport.ts"
+import type { ProtocolError } from "../../protocol/Errors.ts"
+
+/** A session, as plain JSON. */
+export interface StoredSession {
+  /** Starts at 1 and rises by 1 with each change. */
+  readonly serial: number
+  /** The subject of the caller who opened it. */
+  readonly owner?: string | undefined
+  readonly state: SessionState
+}
+
+/** One event in the stream that answers a POST, as plain JSON. */
+export interface StoredEvent {
+  readonly index: number
+  readonly frame?: Frame | undefined
+  /** Nothing follows it. */
+  readonly last?: boolean | undefined
+}
+
+type Stored<A> = Effect.Effect<A, ProtocolError>
+
+/**
+ * What a SessionStore does. Each `ttl` is how many milliseconds the item lives from now. A store that cannot be
+ * reached fails as `Unavailable`, and never answers that something is missing.
+ */
+export interface Service {
+  /** Stores a session if the stored one has the serial before it, or if it is the first. Says whether it did. */
+  readonly save: (id: string, session: StoredSession, ttl: number) => Stored<boolean>
+  readonly load: (id: string, ttl: number) => Stored<StoredSession | undefined>
+  readonly remove: (id: string) => Stored<void>
+  /** Adds to a stream, which keeps its last `SessionStore.maxEvents`. With no events it only renews the stream. */
+  readonly append: (stream: string, events: ReadonlyArray<StoredEvent>, ttl: number) => Stored<void>
+  /** A stream's events, oldest first. There are none if it is unknown. */
+  readonly read: (stream: string) => Stored<ReadonlyArray<StoredEvent>>
+}
+
+const maxEvents = 256
+
+/** The characters of all streams together. Beyond it, the streams that have been quiet longest are forgotten. */
+const maxEventsSize = 64 * 1024 * 1024
+const sizeOf = (events: ReadonlyArray<StoredEvent>): number =>
+  events.reduce((size, { frame = "" }) => size + frame.length + 128, 0)
+
+/** A map in which entries expire, and the least recently written go first when the total weight passes the limit. */
+const expiring = <A>(now: () => number, weigh: (value: A) => number, limit: number) => {
+  const entries = new Map<string, { readonly value: A; readonly weight: number; readonly until: number }>()
+  let total = 0
+  const remove = (key: string): void => {
+    total -= entries.get(key)?.weight ?? 0
+    entries.delete(key)
+  }
+  const get = (key: string): A | undefined => {
+    const entry = entries.get(key)
+    return entry && entry.until > now() ? entry.value : undefined
+  }
+  const set = (key: string, value: A, ttl: number): void => {
+    const weight = weigh(value)
+    remove(key)
+    total += weight
+    for (const [oldest, { until }] of entries) {
+      if (total <= limit && until > now()) break
+      remove(oldest)
+    }
+    entries.set(key, { value, weight, until: now() + ttl })
+  }
+  return { get, set, remove }
+}
+
+const make: Effect.Effect<Service> = Effect.clockWith((clock) => {
+  const now = (): number => clock.currentTimeMillisUnsafe()
+  // The transport limits the number of sessions.
+  const sessions = expiring<StoredSession>(now, () => 1, Infinity)
+  const streams = expiring(now, sizeOf, maxEventsSize)
+  return Effect.succeed<Service>({
+    save: (id, session, ttl) =>
+      Effect.sync(() => {
+        const isNext = session.serial === (sessions.get(id)?.serial ?? 0) + 1
+        if (isNext) sessions.set(id, session, ttl)
+        return isNext
+      }),
+    load: (id, ttl) =>
+      Effect.sync(() => {
+        const session = sessions.get(id)
+        if (session) sessions.set(id, session, ttl)
+        return session
+      }),
+    remove: (id) => Effect.sync(() => sessions.remove(id)),
+    append: (stream, events, ttl) =>
+      Effect.sync(() => streams.set(stream, [...(streams.get(stream) ?? []), ...events].slice(-maxEvents), ttl)),
+    read: (stream) => Effect.sync(() => streams.get(stream) ?? [])
+  })
+})
+
+/** The service that keeps HTTP sessions. */
+export class SessionStore extends Context.Service<SessionStore, Service>()("mcp-effect/SessionStore") {
+  /** How many events of one stream are kept. */
+  static readonly maxEvents: number = maxEvents
+
+  /** A new store in memory. */
+  static readonly make: Effect.Effect<Service> = make
+
+  /** Provides a store in memory, for transports in one process to share. */
+  static readonly layer: Layer.Layer<SessionStore> = Layer.effect(SessionStore, make)
+}

@@ -1,0 +1,91 @@
+/**
+ * The way of every HTTP request, whichever server brought it: path, Host and Origin, CORS, token, and then
+ * Streamable HTTP or legacy SSE. Closing the scope turns new requests away and lets running ones finish.
+ */
+import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import type { Accept } from "../../../core/Transport.ts"
+import * as Body from "./Body.ts"
+import { type Exchange, notAllowed, pathOf, reject, setHeaders, shuttingDown } from "./Exchange.ts"
+import * as LegacySse from "./LegacySse.ts"
+import { type EndpointOptions, pathsOf, sessionHeaderOf, withoutSlash } from "./Options.ts"
+import * as Site from "./Site.ts"
+import * as Streamable from "./Streamable.ts"
+
+export interface Endpoint {
+  readonly handle: (exchange: Exchange) => void
+  /** Every path that it serves. */
+  readonly paths: ReadonlyArray<string>
+}
+
+const preflight = (exchange: Exchange, methods: string): void => {
+  setHeaders(exchange, {
+    "access-control-allow-methods": methods,
+    // The names of `Mcp-Param-*` headers depend on the tool, so no list would do.
+    "access-control-allow-headers": exchange.headers["access-control-request-headers"] ?? "",
+    "access-control-max-age": "600"
+  })
+  exchange.respond(204)
+}
+
+/** Answers a request for a path that no route serves. */
+export const serveDocument = ({ documents }: Site.Site, exchange: Exchange, mcpPath: string): void => {
+  const path = withoutSlash(pathOf(exchange.target))
+  const document = Object.entries(documents).find(([at]) => withoutSlash(at) === path)?.[1]
+  if (document === undefined) return reject(exchange, { status: 404, message: `Not found. MCP is at ${mcpPath}` })
+  exchange.setHeader("access-control-allow-origin", "*")
+  if (exchange.method === "OPTIONS") return preflight(exchange, "GET")
+  if (exchange.method !== "GET") return reject(exchange, notAllowed("GET", "This document is read with GET"))
+  exchange.respond(200, { type: "application/json", text: JSON.stringify(document) })
+}
+
+export const make: (
+  accept: Accept,
+  options: EndpointOptions,
+  isBoundToLoopback: boolean
+) => Effect.Effect<Endpoint, never, Scope.Scope> = Effect.fnUntraced(function* (accept, options, isBoundToLoopback) {
+  const site = yield* Site.make(accept, options, isBoundToLoopback)
+  const { authenticate, isListed, screen } = site.guard
+  const { path, ssePath } = pathsOf(options)
+  const exposed = `${sessionHeaderOf(options)}, www-authenticate, retry-after`
+  let isClosing = false
+
+  const read = Body.reader(site.maxFrameBytes)
+  const readBody: Body.ReadBody = (exchange, onFrame) =>
+    read(exchange, (frame) => (isClosing ? reject(exchange, shuttingDown) : onFrame(frame)))
+  const routes = new Map([[withoutSlash(path), yield* Streamable.make(site, readBody, options)]])
+  if (ssePath !== undefined) routes.set(withoutSlash(ssePath), LegacySse.make(site, readBody, options))
+
+  yield* Effect.addFinalizer(() => {
+    isClosing = true
+    return Effect.forEach(routes.values(), ({ shutDown }) => shutDown, { concurrency: "unbounded", discard: true })
+  })
+
+  const handle = (exchange: Exchange): void => {
+    const { headers } = exchange
+    const route = routes.get(withoutSlash(pathOf(exchange.target)))
+    if (route === undefined) return serveDocument(site, exchange, path)
+    const foreign = screen(headers)
+    if (foreign) return reject(exchange, foreign)
+
+    if (headers.origin !== undefined && isListed(headers.origin)) {
+      const origin = { "access-control-allow-origin": headers.origin, vary: "origin" }
+      setHeaders(exchange, { ...origin, "access-control-expose-headers": exposed })
+      if (exchange.method === "OPTIONS") return preflight(exchange, "GET, POST, DELETE")
+    } else if (exchange.method === "OPTIONS" && headers.origin !== undefined) {
+      return reject(exchange, { status: 403, message: "For CORS, add the Origin to the allowedOrigins option" })
+    }
+
+    if (isClosing) return reject(exchange, shuttingDown)
+    if (authenticate === undefined) return route.handle(exchange, undefined)
+    const verifying = site.fork(
+      Effect.match(authenticate(headers), {
+        onFailure: (rejection) => reject(exchange, rejection),
+        onSuccess: (caller) => (isClosing ? reject(exchange, shuttingDown) : route.handle(exchange, caller))
+      })
+    )
+    if (verifying.pollUnsafe() === undefined) exchange.onGone(() => verifying.interruptUnsafe())
+  }
+
+  return { handle, paths: [...routes.keys(), ...Object.keys(site.documents)] }
+})

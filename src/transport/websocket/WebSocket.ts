@@ -1,0 +1,34 @@
+/**
+ * MCP over WebSocket, one message in each frame. No revision defines this transport; it follows the official
+ * TypeScript client.
+ */
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import type * as Layer from "effect/Layer"
+import * as Schedule from "effect/Schedule"
+import * as Transport from "../../core/Transport.ts"
+import { TransportError } from "../../protocol/Errors.ts"
+import * as Node from "../http/server/Node.ts"
+import type { CommonOptions, ListenOptions } from "../http/server/Options.ts"
+import * as Client from "./Client.ts"
+import { serve } from "./Server.ts"
+
+export { Address } from "../http/server/Node.ts"
+export type { Options as ClientOptions } from "./Client.ts"
+
+/** How a WebSocket server behaves. */
+export interface Options extends ListenOptions, CommonOptions {}
+
+/** Serves on a port of its own. */
+export const layer = (options: Options): Layer.Layer<Transport.ServerTransport | Node.Address, TransportError> =>
+  Node.layer("ws", options, serve(options))
+
+const backoff = Schedule.exponential("250 millis").pipe(
+  Schedule.modifyDelay(({ duration }) => Effect.succeed(Duration.min(duration, Duration.seconds(30)))),
+  Schedule.jittered,
+  Schedule.while(({ input }) => !(input instanceof TransportError && input.reason._tag === "Unauthorized"))
+)
+
+/** Reaches a server. After a drop it connects and negotiates again; calls that were in flight fail and are not resent. */
+export const client = (url: string | URL, options: Client.Options = {}): Layer.Layer<Transport.ClientTransport> =>
+  Transport.client(Client.connect(url, options), { reconnect: (options.reconnect ?? backoff) || undefined })
