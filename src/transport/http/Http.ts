@@ -1,6 +1,6 @@
 /**
  * MCP over HTTP: Streamable HTTP for both eras at `/mcp`, and the legacy HTTP+SSE transport at `/sse`.
- * A server can have a port of its own, join an app's router, or be a web-standard handler.
+ * The client's code is loaded when a client is built. A server can have a port of its own, join an app's router, or be a web-standard handler.
  */
 import * as Effect from "effect/Effect"
 import type { HttpRouter } from "effect/http/HttpRouter"
@@ -8,11 +8,13 @@ import * as Layer from "effect/Layer"
 import * as ManagedRuntime from "effect/ManagedRuntime"
 import * as Transport from "../../core/Transport.ts"
 import type { TransportError } from "../../protocol/Errors.ts"
+import type { Options as ClientOptions } from "./client/Options.ts"
 import * as Endpoint from "./server/Endpoint.ts"
 import * as Node from "./server/Node.ts"
 import type { EndpointOptions, ListenOptions } from "./server/Options.ts"
 import * as Web from "./server/Web.ts"
 
+export type { ClientOptions }
 export { Address } from "./server/Node.ts"
 export type { EndpointOptions, SessionOptions } from "./server/Options.ts"
 
@@ -54,3 +56,17 @@ export const toWebHandler = <A, E>(
   }
   return { handler, dispose: () => runtime.dispose() }
 }
+
+/** Reaches a server over Streamable HTTP, in either era, or over HTTP+SSE if that is all that the URL offers. */
+export const client = <R = never>(
+  url: string | URL,
+  options?: ClientOptions<R>
+): Layer.Layer<Transport.ClientTransport, never, R> =>
+  Layer.unwrap(Effect.promise(async () => (await import("./client/index.ts")).client(url, options)))
+
+/** Reaches a server over HTTP+SSE, the transport with two endpoints. The URL is that of the event stream. */
+export const sseClient = <R = never>(
+  url: string | URL,
+  options?: ClientOptions<R>
+): Layer.Layer<Transport.ClientTransport, never, R> =>
+  Layer.unwrap(Effect.promise(async () => (await import("./client/index.ts")).sseClient(url, options)))

@@ -1,6 +1,7 @@
 /**
- * The HTTP transports, and the two services that they look for.
+ * The HTTP transports, and the services that they look for.
  */
+export { Authorizer } from "./client/Authorizer.ts"
 export * as Http from "./Http.ts"
 export { SessionStore, type StoredEvent, type StoredSession } from "./SessionStore.ts"
 export { InvalidToken, type Verified, Verifier, VerifierUnavailable } from "./Verifier.ts"
