@@ -54,7 +54,7 @@ const scan = (inputSchema: JsonObject): Result.Result<ReadonlyArray<Annotated>, 
   const visit = (schema: JsonObject, path: ReadonlyArray<string> | undefined): JsonObject => {
     const name = schema["x-mcp-header"]
     if (name !== undefined) {
-      const header = `mcp-param-${String(name).toLowerCase()}`
+      const header = `mcp-param-${typeof name === "string" ? name.toLowerCase() : ""}`
       const types = [schema.type].flat().filter((type) => type !== "null")
       const problem = (text: string): unknown => problems.push(`x-mcp-header ${JSON.stringify(name)} ${text}`)
       if (typeof name !== "string" || !/^[\w!#$%&'*+.^`|~-]+$/.test(name)) problem("is not a header name")

@@ -40,14 +40,16 @@ export const promptResult: Downgrade<Wire.GetPromptResult> = (result, revision) 
   messages: result.messages.map((message) => ({ ...message, content: content(message.content, revision) }))
 })
 
+const listing = <Item extends Wire.Listings[Wire.ListName]>(item: Item, revision: Revision): Item => {
+  const dropsSchema = "outputSchema" in item && !carries(revision, item.outputSchema?.type === "object")
+  return without(item, dropsSchema ? [...revision.lacksFields, "outputSchema"] : revision.lacksFields)
+}
+
 export const page =
   <List extends Wire.ListName>(list: List): Downgrade<Wire.Page<List>> =>
   (result, revision) => ({
     ...result,
-    [list]: result[list].map((item: Wire.Listings[Wire.ListName]) => {
-      const dropsSchema = "outputSchema" in item && !carries(revision, item.outputSchema?.type === "object")
-      return without(item, dropsSchema ? [...revision.lacksFields, "outputSchema"] : revision.lacksFields)
-    })
+    [list]: result[list].map((item) => listing(item, revision))
   })
 
 export const initializeResult: Downgrade<Wire.InitializeResult> = (result, revision) => ({
@@ -60,3 +62,28 @@ export const elicitParams: Downgrade<Wire.FormRequest | Wire.UrlRequest> = (para
   params.mode === "url"
     ? { ...params, elicitationId: revision.stateless ? undefined : (params.elicitationId ?? crypto.randomUUID()) }
     : params
+
+/** Before sampling had tools, a message held one block of text, image or audio. */
+const samplingBlocks = ({ content: own }: Wire.SamplingMessage, revision: Revision): Array<Wire.SamplingContent> =>
+  [own].flat().map((block) => {
+    if (block.type === "tool_use" || block.type === "tool_result") return { type: "text", text: JSON.stringify(block) }
+    const isLacking = block.type === "audio" && revision.lacksContent.includes(block.type)
+    return isLacking ? { type: "text", text: `[${block.mimeType}, which this revision cannot carry]` } : block
+  })
+
+export const samplingParams: Downgrade<Wire.SamplingRequest> = (params, revision) =>
+  revision.lacksQuestions.includes("samplingTools")
+    ? {
+        ...params,
+        messages: params.messages.flatMap((message) =>
+          samplingBlocks(message, revision).map((block) => ({ ...message, content: block }))
+        )
+      }
+    : { ...params, tools: params.tools?.map((tool) => listing(tool, revision)) }
+
+export const samplingResult: Downgrade<Wire.SamplingResult> = (result, revision) => {
+  if (!revision.lacksQuestions.includes("samplingTools")) return result
+  const blocks = samplingBlocks(result, revision)
+  const text = blocks.map((block) => (block.type === "text" ? block.text : `[${block.type}]`)).join("\n")
+  return { ...result, content: blocks.length === 1 ? blocks[0]! : { type: "text", text } }
+}

@@ -136,3 +136,14 @@ export const untypedProperties = (schema: JsonObject): ReadonlyArray<string> =>
   Object.entries(propertiesOf(schema))
     .filter(([, own]) => !["type", "enum", "const", "$ref", "anyOf", "oneOf", "allOf"].some((key) => key in own))
     .map(([name]) => name)
+
+/** Whether an `anyOf` anywhere in the schema has more than one member that can hold keys. */
+export const hasObjectUnion = (schema: JsonObject): boolean => {
+  const isScalar = ({ type }: JsonObject): boolean => typeof type === "string" && type !== "object" && type !== "array"
+  let isFound = listOf(schema.anyOf).filter((member) => !isScalar(member)).length > 1
+  mapChildren(schema, (child) => {
+    isFound ||= hasObjectUnion(child)
+    return child
+  })
+  return isFound
+}

@@ -170,7 +170,7 @@ export const Sample: Request<Wire.SamplingRequest, Wire.SamplingResult> = reques
   "sampling/createMessage",
   Schemas.SamplingRequest,
   Schemas.SamplingResult,
-  handshake
+  { ...handshake, fitParams: Downgrade.samplingParams, fitResult: Downgrade.samplingResult }
 )
 
 /** Asks where the server may work. */

@@ -134,6 +134,8 @@ export const effect = <A>(schema: Plain<A>, unknownKeys: "error" | "ignore"): Sh
 const standard = ({ "~standard": schema }: Standard): Shape<unknown> => {
   // Such libraries tend to drop unknown keys in silence, and the caller would think them honoured.
   const jsonSchema = once(() => JsonSchema.normalise(schema.jsonSchema.input({ target: "draft-2020-12" }), true))
+  // In a union of objects, which keys are unknown depends on which member fits, and only validation can tell.
+  const listed = once(() => JsonSchema.hasObjectUnion(jsonSchema()) && raw(jsonSchema()))
   const settle = (result: StandardSchemaV1.Result<unknown>): Effect.Effect<unknown, string> =>
     result.issues ? Effect.fail(report(problemsOf(result))) : Effect.succeed(result.value)
   return {
@@ -142,12 +144,15 @@ const standard = ({ "~standard": schema }: Standard): Shape<unknown> => {
       const path = Untidy.unknownKey(jsonSchema(), tidy)
       if (path) return Effect.fail(report([{ path, message: "Unexpected key" }]))
       const result = schema.validate(tidy)
-      return result instanceof Promise
-        ? Effect.flatMap(
-            Effect.promise(() => result),
-            settle
-          )
-        : settle(result)
+      const decoded =
+        result instanceof Promise
+          ? Effect.flatMap(
+              Effect.promise(() => result),
+              settle
+            )
+          : settle(result)
+      const check = listed()
+      return check ? Effect.tap(decoded, () => check.decode(json)) : decoded
     },
     encode: Effect.succeed,
     jsonSchema
@@ -157,7 +162,7 @@ const standard = ({ "~standard": schema }: Standard): Shape<unknown> => {
 /** A JSON Schema of draft 7, 2019-09 or 2020-12. The validator is loaded on first use. */
 export const raw = <A = JsonObject>(schema: JsonObject): Shape<A> => {
   const jsonSchema = (): JsonObject => schema
-  const dialect = String(schema.$schema)
+  const dialect = typeof schema.$schema === "string" ? schema.$schema : ""
   const draft = dialect.includes("draft-0") ? "7" : dialect.includes("2019-09") ? "2019-09" : "2020-12"
   const validator = once(
     async () => new (await import("@cfworker/json-schema")).Validator(structuredClone(schema), draft)

@@ -115,13 +115,18 @@ const stopsOf = (expression: Expression, following: ReadonlyArray<Part>): string
   return expression.first === "/" && repeats ? "?#" : "/?#"
 }
 
+/** Whether a cut here would fall within `%E5`, or between the bytes of `%E5%8C%97`. */
+const splitsCharacter = (uri: string, at: number): boolean =>
+  uri[at - 1] === "%" || uri[at - 2] === "%" || (uri[at] === "%" && /[89ab]/i.test(uri[at + 1] ?? ""))
+
 /** Cuts the URI into one piece of text for each part, or finds that it cannot be done. */
 const cut = (parts: ReadonlyArray<Part>, uri: string): ReadonlyArray<string> | undefined => {
   // ends[index][start] is where that part ends if it starts there and all later parts match; -1 if it cannot.
   const ends = parts.map(() => new Int32Array(uri.length + 1).fill(-1))
   for (let index = parts.length - 1; index >= 0; index--) {
     const [part, own, next] = [parts[index]!, ends[index]!, ends[index + 1]]
-    const canEndAt = (at: number): boolean => (next ? (next[at] ?? -1) >= 0 : at === uri.length)
+    const canEndAt = (at: number): boolean =>
+      next ? (next[at] ?? -1) >= 0 && !splitsCharacter(uri, at) : at === uri.length
     if (typeof part === "string") {
       for (let at = uri.indexOf(part); at >= 0; at = uri.indexOf(part, at + 1)) {
         if (canEndAt(at + part.length)) own[at] = at + part.length

@@ -29,8 +29,10 @@ export const concat = (pieces: ReadonlyArray<Uint8Array>): Uint8Array => {
   return whole
 }
 
+const withoutBom = (line: string): string => (line.charCodeAt(0) === 0xfeff ? line.slice(1) : line)
+
 export const splitter = (maxBytes: number): Splitter => {
-  const decoder = new TextDecoder()
+  const decoder = new TextDecoder("utf-8", { ignoreBOM: true })
   // The start of a line that has not ended yet. Once that is too large, `head` is set and only its tail is kept.
   let pieces: Array<Uint8Array> = []
   let size = 0
@@ -49,8 +51,8 @@ export const splitter = (maxBytes: number): Splitter => {
   /** Decodes what is held and `rest` in one go: a newline byte is never part of a longer character. */
   const release = (rest: Uint8Array, lines: Array<string | TooLarge>): void => {
     const text = decoder.decode(concat([...pieces, rest]))
-    if (head !== undefined) lines.push({ excerpt: head + text })
-    else for (const line of text.split("\n")) if (line.trim() !== "") lines.push(line)
+    if (head !== undefined) lines.push({ excerpt: withoutBom(head + text) })
+    else for (const line of text.split("\n")) if (line.trim() !== "") lines.push(withoutBom(line))
     pieces = []
     size = 0
     head = undefined

@@ -3,6 +3,7 @@
  * parse, find the sender, look the method up, decode, fork. Frames are admitted in order, and a handler never blocks
  * the next frame. A bad frame draws its error and the connection lives on.
  */
+import * as Cause from "effect/Cause"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Latch from "effect/Latch"
@@ -73,13 +74,19 @@ export class Dispatcher implements Connection, Host {
 
   /** `exchange` is the request in whose exchange the frame came: an error there is about it, whatever id it names. */
   private dispatch(frame: Frame, reply: Reply = this.outbox.linkReply, exchange?: number): void {
-    const decoded = this.engine.codec.decode(frame)
-    if (isBatch(decoded)) return this.admitBatch(decoded, frame, reply)
-    this.admit(
-      exchange !== undefined && decoded._tag === "Error" ? { ...decoded, id: exchange } : decoded,
-      frame,
-      reply
-    )
+    try {
+      const decoded = this.engine.codec.decode(frame)
+      if (isBatch(decoded)) return this.admitBatch(decoded, frame, reply)
+      this.admit(
+        exchange !== undefined && decoded._tag === "Error" ? { ...decoded, id: exchange } : decoded,
+        frame,
+        reply
+      )
+    } catch (defect) {
+      // This runs in a transport's callback, where a throw would end the process and with it every other peer.
+      this.engine.fork(Effect.logError("A frame could not be handled", Cause.die(defect)))
+      this.refuse(ProtocolError.of("InternalError", "The frame could not be handled"), undefined, undefined, reply)
+    }
   }
 
   private admit(message: Message, frame: Frame, reply: Reply): void {

@@ -35,6 +35,9 @@ type Peer = Connection & { readonly revision: Revision.Revision | undefined }
 /** How long a request waits unless it says otherwise. */
 export const defaultTimeout: Duration.Duration = Duration.minutes(1)
 
+/** Some peers return a numeric id as a string. Ours are all numbers, so the meaning is plain. */
+const ownId = (id: unknown): unknown => (typeof id === "string" ? Number(id) : id)
+
 export class Outbox {
   private readonly engine: Engine
   private readonly peer: Peer
@@ -193,8 +196,7 @@ export class Outbox {
   }
 
   onResponse(response: Extract<Message, { readonly _tag: "Result" | "Error" }>): boolean {
-    // Some peers return a numeric id as a string. Ours are all numbers, so the meaning is plain.
-    const pending = this.take(typeof response.id === "string" ? Number(response.id) : response.id)
+    const pending = this.take(ownId(response.id))
     if (pending === undefined) {
       if (response._tag === "Error" && response.id === undefined) {
         this.engine.fork(
@@ -229,7 +231,7 @@ export class Outbox {
 
   onNotification(method: string, params: Wire.JsonObject): boolean {
     if (method === Methods.Progress.name) {
-      const pending = this.pending.get(Number(params.progressToken))
+      const pending = this.pending.get(ownId(params.progressToken))
       const decoded = pending && this.engine.codec.decodeValue(Methods.Progress.params, params)
       if (decoded?._tag !== "Success") return true
       const { progressToken: _token, ...progress } = decoded.value

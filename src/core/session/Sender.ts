@@ -35,6 +35,9 @@ export const findSender = (
 ): Sender | ProtocolError => {
   const meta = Predicate.isObject(request.params._meta) ? request.params._meta : {}
   const stated = meta[MetaKey.version] ?? undefined
+  if (stated !== undefined && typeof stated !== "string") {
+    return ProtocolError.of("InvalidParams", `Invalid _meta: ${MetaKey.version} must be a string`)
+  }
   const claimed = request.claims?.[Claims.versionHeader]
   if (request.claims && stated !== undefined && stated !== claimed) {
     const mismatch = Claims.check(request.claims, [[Claims.versionHeader, stated]], true)

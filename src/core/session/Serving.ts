@@ -105,12 +105,10 @@ export class Serving implements Incoming {
   private succeed(result: unknown): void {
     if (this.reply === undefined && this.observer === undefined) return
     const { codec, info } = this.connection.engine
-    let frame: Frame
-    try {
-      frame = codec.encodeResult(this.route.method, result, { id: this.id, revision: this.revision, info })
-    } catch (defect) {
-      return this.crash(Cause.die(defect))
-    }
+    const frame = this.encode(() =>
+      codec.encodeResult(this.route.method, result, { id: this.id, revision: this.revision, info })
+    )
+    if (frame === undefined) return
     if (this.observer) this.observer.onExit(Exit.succeed(result))
     else this.end(frame)
   }
@@ -119,10 +117,17 @@ export class Serving implements Incoming {
     const { failed } = this.route.method
     if (this.started && failed) return this.succeed(failed(error.message))
     if (this.observer) return this.observer.onExit(Exit.fail(error))
-    this.end(this.connection.engine.codec.encodeError(error, this.id, this.revision), {
-      error,
-      revision: this.revision
-    })
+    const frame = this.encode(() => this.connection.engine.codec.encodeError(error, this.id, this.revision))
+    if (frame !== undefined) this.end(frame, { error, revision: this.revision })
+  }
+
+  /** An answer that cannot be written is a defect of the handler, and is answered as one. */
+  private encode(write: () => Frame): Frame | undefined {
+    try {
+      return write()
+    } catch (defect) {
+      return void this.crash(Cause.die(defect))
+    }
   }
 
   private crash(cause: Cause.Cause<unknown>): void {
