@@ -6,13 +6,6 @@ import { Prompt, Resource, Tool } from "../index.ts"
 
 type Text = { readonly text: string }
 type City = { readonly city: string }
-type Plain<Input, Output, Failure = never> = {
-  given: Input
-  input: Input
-  returned: Output
-  received: Output
-  failure: Failure
-}
 
 export class UnknownCity extends Schema.TaggedError<UnknownCity>()("UnknownCity", {
   city: Schema.String,
@@ -33,7 +26,7 @@ export class Forecast extends Schema.Class<Forecast>("Forecast")({
 const city = Schema.String.annotate({ description: "A city's name, such as Beijing." })
 const annotations = { readOnlyHint: true, openWorldHint: false }
 
-export const Echo: Tool.Tool<Plain<Text, string>> = Tool.make("echo", {
+export const Echo: Tool.Of<Text, string> = Tool.make("echo", {
   description: "Returns the text unchanged.",
   input: { text: Schema.String },
   success: Schema.String,
@@ -41,14 +34,14 @@ export const Echo: Tool.Tool<Plain<Text, string>> = Tool.make("echo", {
 })
 
 // The sum of two safe integers may not be one. A BigInt is exact, and travels as its digits.
-export const Add: Tool.Tool<Plain<{ readonly a: number; readonly b: number }, bigint>> = Tool.make("add", {
+export const Add: Tool.Of<{ readonly a: number; readonly b: number }, bigint> = Tool.make("add", {
   description: "Adds two integers.",
   input: { a: Schema.Int, b: Schema.Int },
   success: Schema.BigInt,
   annotations
 })
 
-export const GetWeather: Tool.Tool<Plain<City, Forecast, UnknownCity>> = Tool.make("get_weather", {
+export const GetWeather: Tool.Of<City, Forecast, UnknownCity> = Tool.make("get_weather", {
   title: "Weather (mock)",
   description: "A fixed, mock forecast for a city. It is not real weather.",
   input: { city },
@@ -57,14 +50,14 @@ export const GetWeather: Tool.Tool<Plain<City, Forecast, UnknownCity>> = Tool.ma
   annotations
 })
 
-export const Cities: Resource.Resource<Plain<{}, ReadonlyArray<string>>> = Resource.make("demo://cities", {
+export const Cities: Resource.Of<{}, ReadonlyArray<string>> = Resource.make("demo://cities", {
   name: "cities",
   description: "The cities that have a mock forecast.",
   success: Schema.Array(Schema.String),
   mimeType: "application/json"
 })
 
-export const CityForecast: Resource.Resource<Plain<City, Forecast>> = Resource.template("demo://forecast/{city}", {
+export const CityForecast: Resource.Of<City, Forecast> = Resource.template("demo://forecast/{city}", {
   name: "forecast",
   description: "A city's mock forecast.",
   params: { city },

@@ -31,6 +31,15 @@ export interface Types {
   readonly failure: unknown
 }
 
+/** The types of a definition whose caller and handler see the same values. */
+export interface Plain<Input, Success, Failure> {
+  readonly given: Input
+  readonly input: Input
+  readonly returned: Success
+  readonly received: Success
+  readonly failure: Failure
+}
+
 /** A tool, a resource or a prompt. */
 export interface Definition<T extends Types, Result> {
   /** For the compiler only. */

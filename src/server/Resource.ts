@@ -51,6 +51,9 @@ export interface Types<Params, Success, Failure> {
   readonly failure: Failure extends Shape.Plain ? Failure["Type"] : never
 }
 
+/** The type of a resource that has a success schema, for writing on an export. */
+export type Of<Params, Success, Failure = never> = Resource<Definition.Plain<Params, Success, Failure>>
+
 type Optional = Shape.Plain | undefined
 
 /** The longest URI that is matched against a template, as matching costs memory for each character. */

@@ -41,6 +41,9 @@ export interface Tool<T extends Definition.Types> extends Definition.Tool<T> {
   ) => Handler.Registration<R, AskR>
 }
 
+/** The type of a tool that has a success schema, for writing on an export. */
+export type Of<Input, Success, Failure = never> = Tool<Definition.Plain<Input, Success, Failure>>
+
 const errorResult = (content: Content.Input, _meta?: Wire.JsonObject): Effect.Effect<Wire.CallToolResult> =>
   Effect.succeed({ content: Content.from(content), isError: true, _meta })
 

@@ -3,8 +3,8 @@ import { spawn } from "node:child_process"
 import { once } from "node:events"
 import { initialized, opening, request, stateless, verify } from "./workload.mjs"
 
-export async function start(args, revision, command = process.execPath) {
-  const child = spawn(command, args, { stdio: ["pipe", "pipe", "inherit"] })
+export async function start(args, revision, capabilities) {
+  const child = spawn(process.execPath, ["--no-warnings", ...args], { stdio: ["pipe", "pipe", "inherit"] })
   const pending = new Map()
   let [lastId, rest, batch] = [0, "", ""]
 
@@ -39,6 +39,7 @@ export async function start(args, revision, command = process.execPath) {
         flush()
       }),
     stop: async () => {
+      child.stdout.removeAllListeners("data")
       child.kill()
       await once(child, "close")
     }
@@ -54,6 +55,7 @@ export async function start(args, revision, command = process.execPath) {
         driver.onMessage?.(reply)
         continue
       }
+      if (!pending.has(reply.id)) throw new Error(`Unexpected answer: ${line.slice(0, 400)}`)
       const { call, done } = pending.get(reply.id)
       pending.delete(reply.id)
       verify(call, reply)
@@ -62,7 +64,7 @@ export async function start(args, revision, command = process.execPath) {
     flush()
   })
 
-  await ask(opening(revision))
+  await ask(opening(revision, capabilities))
   if (revision !== stateless) driver.write(initialized)
   return driver
 }

@@ -14,12 +14,12 @@ export const request = (revision, id, method, params = "") => {
   return `{"jsonrpc":"2.0","id":${id},"method":"${method}","params":{${params}${meta}}}`
 }
 
-export const opening = (revision) =>
+export const opening = (revision, capabilities = {}) =>
   revision === stateless
     ? { method: "server/discover", params: "" }
     : {
         method: "initialize",
-        params: JSON.stringify({ protocolVersion: revision, capabilities: {}, clientInfo }).slice(1, -1)
+        params: JSON.stringify({ protocolVersion: revision, capabilities, clientInfo }).slice(1, -1)
       }
 
 export const initialized = '{"jsonrpc":"2.0","method":"notifications/initialized"}'
@@ -33,7 +33,7 @@ export const toolCall = (name, args, check) => ({
 })
 
 // effect/ai writes a string result as JSON, in quotes.
-const says =
+export const says =
   (expected) =>
   ({ content: [{ text }] }) =>
     text === expected || text === `"${expected}"`
