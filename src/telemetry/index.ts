@@ -1,0 +1,4 @@
+/**
+ * mcp-effect/telemetry: spans and metrics under OpenTelemetry's conventions for MCP.
+ */
+export * as Telemetry from "./Telemetry.ts"
