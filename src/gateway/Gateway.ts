@@ -40,6 +40,9 @@ export interface Options extends Pick<ClientOptions, "info" | "revision" | "conn
 /** The upstream has a tool or prompt whose name is already taken. */
 export class NameClash extends Data.TaggedError("NameClash")<{ readonly message: string }> {}
 
+/** How long an upstream that is not required may hold up the start. */
+const startPatience = "10 seconds"
+
 /** Mounts the server behind the transport until the scope closes, and says what it is, if it has answered yet. */
 export const mount: (
   options: Options
@@ -57,10 +60,11 @@ export const mount: (
     const parking = yield* Parking.make(options.maxParked ?? 1024)
     const upstream = { lines, send: Forward.make({ name, lines, parking, timeout }) }
 
-    const first = yield* Effect.result(lines.home.client)
-    if (first._tag === "Failure") return options.required ? yield* first.failure : undefined
+    const client = yield* options.required
+      ? lines.home.client
+      : Effect.orElseSucceed(Effect.timeout(lines.home.client, startPatience), () => undefined)
     if (catalog.clash) return yield* new NameClash({ message: catalog.clash })
-    return first.success.server
+    return client?.server
   })
 
 /** A server's features, taken from the server behind the transport that is provided. */

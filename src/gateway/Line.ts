@@ -91,9 +91,10 @@ export class Line {
 
   private keep(capabilities: Wire.ClientCapabilities, delay: number): Effect.Effect<never, never, ClientTransport> {
     const { client: options, mirror, name } = this.settings
+    const handlers = this.handlers(capabilities)
     const connected = Effect.gen({ self: this }, function* () {
       this.expect()
-      const client = yield* Client.make({ ...options, ...this.handlers(capabilities) })
+      const client = yield* Client.make({ ...options, ...handlers })
       yield* mirror(this, client)
       yield* Deferred.succeed(this.ready, client)
       const error = yield* client.ended

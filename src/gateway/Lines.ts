@@ -13,7 +13,7 @@ import * as FiberSet from "effect/FiberSet"
 import * as Latch from "effect/Latch"
 import type * as Scope from "effect/Scope"
 import type { Caller, Incoming } from "../core/Connection.ts"
-import type { ClientTransport } from "../core/Transport.ts"
+import { ClientTransport } from "../core/Transport.ts"
 import { ProtocolError } from "../protocol/Errors.ts"
 import * as Revision from "../protocol/Revision.ts"
 import type * as Wire from "../protocol/Wire.ts"
@@ -44,7 +44,8 @@ interface Lease {
   /** A link, a verified subject, or nothing for anonymous callers. */
   holder: unknown
   readonly profile: string
-  wasUsed: boolean
+  /** Counts calls, not time. */
+  lastUse: number
 }
 
 /** What a caller can be asked. Extensions are left out, as the gateway does not speak them. */
@@ -75,11 +76,14 @@ const canShare = (...guests: ReadonlyArray<Guest>): boolean =>
 
 export const make: (settings: Settings) => Effect.Effect<Lines, never, ClientTransport | Scope.Scope> =
   Effect.fnUntraced(function* ({ idleTimeout, maxConnections, mirror, ...rest }) {
-    const fork = yield* FiberSet.makeRuntime<ClientTransport>()
+    // A transport that reconnects by itself would keep calls waiting for as long as the upstream is down.
+    const { connect } = yield* ClientTransport
+    const fork = yield* Effect.provideService(FiberSet.makeRuntime<ClientTransport>(), ClientTransport, { connect })
     const leases = new Set<Lease>()
     const vacated = yield* Latch.make()
     let isStateless = false
     let isHomeLeased = false
+    let [uses, usesAtLastCheck] = [0, 0]
 
     const home: Line = new Line(
       {
@@ -106,14 +110,15 @@ export const make: (settings: Settings) => Effect.Effect<Lines, never, ClientTra
     const isVacant = ({ line }: Lease): boolean => line.guests.size === 0 && line !== home
 
     const lease = (call: Incoming, holder: unknown, profile: string): Lease | undefined => {
-      const spare = leases.size >= maxConnections && [...leases].find((it) => it.holder === undefined && isVacant(it))
-      if (spare) end(spare)
+      // Many HTTP clients never end their session, and must not keep newcomers out.
+      const [idlest] = [...leases].filter(isVacant).sort((a, b) => a.lastUse - b.lastUse)
+      if (idlest && leases.size >= maxConnections) end(idlest)
       if (leases.size >= maxConnections) return undefined
       // Whoever started this process is as a rule its only caller, and many servers cannot run twice at once.
       const takesHome = call.connection.link.local === true && !isHomeLeased
       isHomeLeased ||= takesHome
       const line = takesHome ? home : new Line({ ...rest, mirror }, fork)
-      const made = { line, holder, profile, wasUsed: true }
+      const made = { line, holder, profile, lastUse: uses }
       leases.add(made)
       line.session = holder === call.connection.link && !call.revision.stateless ? call.connection : undefined
       line.open(askable(call.caller))
@@ -132,14 +137,13 @@ export const make: (settings: Settings) => Effect.Effect<Lines, never, ClientTra
       const [holder, profile] = [holderOf(call), profileOf(call.caller)]
       const hasRoom = ({ guests }: Line): boolean =>
         holder !== undefined || [...guests].every((other) => canShare(guest, other))
-      const found = find(holder, profile, hasRoom) ?? lease(call, holder, profile)
-      if (found) found.wasUsed = true
-      return found?.line
+      return (find(holder, profile, hasRoom) ?? lease(call, holder, profile))?.line
     }
 
     /** A call that was given up may still ask or log, so its line is not handed to the next anonymous caller. */
     const settle = (line: Line, wasAbandoned: boolean): void => {
       const held = [...leases].find((each) => each.line === line)
+      if (held) held.lastUse = ++uses
       if (held && held.holder === undefined && wasAbandoned) held.holder = nobody
       if (held?.holder === nobody && isVacant(held)) end(held)
       wakeWaiting()
@@ -169,10 +173,8 @@ export const make: (settings: Settings) => Effect.Effect<Lines, never, ClientTra
     }
 
     const expire = Effect.sync(() => {
-      for (const each of leases) {
-        if (!each.wasUsed && isVacant(each)) end(each)
-        each.wasUsed = each.line.guests.size > 0
-      }
+      for (const each of leases) if (each.lastUse <= usesAtLastCheck && isVacant(each)) end(each)
+      usesAtLastCheck = uses
     })
     fork(Effect.forever(Effect.delay(expire, idleTimeout)))
 

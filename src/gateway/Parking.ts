@@ -113,7 +113,7 @@ export const make: (maxParked: number) => Effect.Effect<Parking, never, Scope.Sc
         parked.delete(requestState)
         expiry.interruptUnsafe()
         running.call = call
-        for (const [key, { answer }] of [...running.questions]) {
+        for (const [key, { answer }] of running.questions) {
           if (!Object.hasOwn(inputResponses, key)) continue
           running.questions.delete(key)
           Deferred.doneUnsafe(answer, Effect.succeed(inputResponses[key]))

@@ -22,6 +22,7 @@ import {
   type Wire
 } from "mcp-effect"
 import { Gateway } from "mcp-effect/gateway"
+import { Http } from "mcp-effect/http"
 
 const [stateless, handshake] = ["2026-07-28", "2025-11-25"] as const
 const quiet = Logger.layer([])
@@ -327,19 +328,59 @@ describe("a stateless caller's requestState", () => {
 })
 
 describe("connections to a handshake-era upstream", () => {
-  test("are bounded, and close with their caller", function* () {
-    const upstream = yield* upstreamOf(handshake, echo)
+  test("are bounded: a busy one keeps a newcomer out, and an idle one gives way", function* () {
+    const { layer, started, stopped } = yield* waiting
+    const upstream = yield* upstreamOf(handshake, Layer.merge(echo, layer))
     const connect = yield* gatewayOf(upstream.mount({ maxConnections: 1 }))
-    const second = yield* connect(handshake)
-    yield* Effect.scoped(
-      Effect.gen(function* () {
-        yield* (yield* connect(handshake)).call(Echo, { text: "a" })
-        const refused = yield* Effect.flip(second.callTool("echo", { text: "b" }))
-        expect(refused.message).toBe("All 1 connections to upstream are in use")
-      })
-    )
-    yield* until(() => upstream.links.size === 1)
+    const [first, second] = [yield* connect(handshake), yield* connect(handshake)]
+    const call = yield* Effect.forkChild(first.call(Wait))
+    yield* started
+    const refused = yield* Effect.flip(second.callTool("echo", { text: "b" }))
+    expect(refused.message).toBe("All 1 connections to upstream are in use")
+    yield* Fiber.interrupt(call)
+    yield* stopped
     expect(yield* second.call(Echo, { text: "c" })).toBe("c")
+    yield* until(() => upstream.links.size === 2)
+  })
+
+  test("close with their caller", function* () {
+    const upstream = yield* upstreamOf(handshake, echo)
+    const connect = yield* gatewayOf(upstream.mount())
+    const during = Effect.flatMap(connect(handshake), (client) => client.call(Echo, { text: "a" }))
+    expect(yield* Effect.scoped(Effect.map(during, () => upstream.links.size))).toBe(2)
+    yield* until(() => upstream.links.size === 1)
+  })
+
+  test("are one at a time for the caller who started the gateway", function* () {
+    const upstream = yield* upstreamOf(handshake, greet)
+    const server = Server.layer({ name: "gateway", version: "1", features: upstream.mount() })
+    const pair = yield* Layer.build(Layer.provideMerge(server, Memory.layer()))
+    const client = yield* Effect.provide(Client.make(answering("ada")), pair)
+    expect(yield* client.call(Greet, { topic: "x" })).toBe("ada:x 1 and ada:x 2")
+    expect(upstream.links.size).toBe(1)
+  })
+
+  test("are taken in turns by anonymous HTTP callers, and not passed on after a call was given up", function* () {
+    const { layer, started } = yield* waiting
+    const upstream = yield* upstreamOf(handshake, Layer.merge(greet, layer))
+    const server = Server.layer({ name: "gateway", version: "1", features: upstream.mount({ maxConnections: 2 }) })
+    const { url } = Context.get(yield* Layer.build(Layer.provideMerge(server, Http.layer({ port: 0 }))), Http.Address)
+    const connect = (who: string) =>
+      Effect.flatMap(Layer.build(Http.client(url)), (http) => Effect.provide(Client.make(answering(who)), http))
+
+    const users = Array.from({ length: 8 }, (_, index) => `u${index}`)
+    const greetings = yield* Effect.forEach(
+      users,
+      (who) => Effect.flatMap(connect(who), (client) => client.call(Greet, { topic: who })),
+      { concurrency: "unbounded" }
+    )
+    expect(greetings).toEqual(users.map((who) => `${who}:${who} 1 and ${who}:${who} 2`))
+
+    const call = yield* Effect.forkChild((yield* connect("ada")).call(Wait))
+    yield* started
+    const open = upstream.links.size
+    yield* Fiber.interrupt(call)
+    yield* until(() => upstream.links.size === open - 1)
   })
 
   test("close when idle, and open again when needed", function* () {
