@@ -1,0 +1,131 @@
+import { once } from "node:events"
+import { createServer, request } from "node:http"
+import type { AddressInfo } from "node:net"
+import { Client as ClientV2, StreamableHTTPClientTransport as HttpV2 } from "@modelcontextprotocol/client"
+import { StdioClientTransport as StdioV2 } from "@modelcontextprotocol/client/stdio"
+import { Client as ClientV1 } from "@modelcontextprotocol/sdk/client/index.js"
+import { StdioClientTransport as StdioV1 } from "@modelcontextprotocol/sdk/client/stdio.js"
+import { StreamableHTTPClientTransport as HttpV1 } from "@modelcontextprotocol/sdk/client/streamableHttp.js"
+import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js"
+import { describe, expect, it, onTestFinished, vi } from "vitest"
+import { bin, fileOf, listening, on, run, scripts } from "./support.ts"
+
+const info = { name: "test", version: "1" }
+const capabilities = { elicitation: { form: {} } }
+const bridgeTo = (target: Array<string>) =>
+  ({ command: process.execPath, args: [bin, "bridge", ...target], stderr: "ignore" }) as const
+
+const v1 = async (transport: any, name = "Ada") => {
+  const client = new ClientV1(info, { capabilities })
+  client.setRequestHandler(ElicitRequestSchema, () => ({ action: "accept", content: { name } }))
+  onTestFinished(() => client.close())
+  await client.connect(transport)
+  return client
+}
+
+const v2 = async (transport: any, name = "Ada") => {
+  const client = new ClientV2(info, { capabilities, versionNegotiation: { mode: { pin: "2026-07-28" } } })
+  client.setRequestHandler("elicitation/create", () => ({ action: "accept", content: { name } }))
+  onTestFinished(() => client.close())
+  await client.connect(transport)
+  return client
+}
+
+const textOf = (result: any): string => result.content.map((block: any) => block.text).join("\n")
+
+describe("on stdio", () => {
+  it("the official v1 client reaches a stateless server, and is asked its question", async () => {
+    const client = await v1(new StdioV1(bridgeTo(on("modern"))))
+    expect(client.getServerVersion()?.name).toBe("modern")
+    expect(textOf(await client.callTool({ name: "greet" }))).toBe("Hello, Ada")
+  })
+
+  it("the official v2 client, pinned to the stateless revision, reaches an old server and is asked its question", async () => {
+    const client = await v2(new StdioV2(bridgeTo(on("everything"))))
+    expect(client.getNegotiatedProtocolVersion()).toBe("2026-07-28")
+    expect(textOf(await client.callTool({ name: "get-sum", arguments: { a: 40, b: 2 } }))).toContain("42")
+    expect(textOf(await client.callTool({ name: "trigger-elicitation-request", arguments: {} }))).toContain("Name: Ada")
+  })
+
+  it("a resource that a call adds to the upstream's session is listed and read", async () => {
+    const client = await v1(new StdioV1(bridgeTo(on("everything"))))
+    const args = { name: "made.gz", data: "data:text/plain,hello" }
+    const [{ uri }] = (await client.callTool({ name: "gzip-file-as-resource", arguments: args })).content as any
+    expect((await client.readResource({ uri })).contents).toHaveLength(1)
+    await vi.waitFor(
+      async () => expect((await client.listResources()).resources.map((it) => it.uri)).toContain(uri),
+      30_000
+    )
+  })
+
+  it("a configuration's servers are served as one, and none takes the others down", async () => {
+    const entry = (script: string) => ({ command: process.execPath, args: [script] })
+    const mcpServers = {
+      "my demo": entry(scripts.demo),
+      modern: entry(scripts.modern),
+      gone: { command: "no-such" },
+      bad: {}
+    }
+    const client = await v1(new StdioV1(bridgeTo(["--config", fileOf({ mcpServers })])))
+    expect((await client.callTool({ name: "modern_exit" })).isError).toBe(true)
+    expect(textOf(await client.callTool({ name: "my-demo_add", arguments: { a: 1, b: 2 } }))).toBe("3")
+    expect(textOf(await client.callTool({ name: "modern_greet" }))).toBe("Hello, Ada")
+  })
+
+  it("exits 0 at the end of its input, and 4 if its one server cannot start", async () => {
+    expect((await run(["bridge", ...on("demo")])).code).toBe(0)
+    expect(await run(["bridge", "--", "no-such"])).toMatchObject({ code: 4, stdout: "" })
+  })
+})
+
+describe("with --listen", () => {
+  it("callers of both eras are each asked their own question by an old server", async () => {
+    const url = new URL(await listening("http", on("everything")))
+    const clients = {
+      Ada: await v2(new HttpV2(url), "Ada"),
+      Bob: await v2(new HttpV2(url), "Bob"),
+      Eve: await v1(new HttpV1(url), "Eve")
+    }
+    await Promise.all(
+      Object.entries(clients).map(async ([name, client]) => {
+        const result = await client.callTool({ name: "trigger-elicitation-request", arguments: {} })
+        expect(textOf(result)).toContain(`Name: ${name}`)
+      })
+    )
+  })
+
+  it.each(["http", "ws"])("the command line and a second bridge reach it over %s", async (scheme) => {
+    const url = await listening(scheme, on("modern"))
+    expect((await run(["list", "--url", url])).stdout).toContain("greet")
+    const client = await v1(new StdioV1(bridgeTo(["--url", url])))
+    expect(textOf(await client.callTool({ name: "greet" }))).toBe("Hello, Ada")
+  })
+
+  it("the upstream gets the bridge's credentials, and never a caller's", async () => {
+    const upstream = await listening("http", on("demo"))
+    const seen = new Set<string>()
+    const spy = createServer((incoming, response) => {
+      seen.add(`${incoming.headers.authorization} ${incoming.headers["x-team"]}`)
+      const onward = request(upstream, { method: incoming.method, headers: incoming.headers }, (answer) =>
+        answer.pipe(response.writeHead(answer.statusCode!, answer.headers))
+      )
+      incoming.pipe(onward.on("error", () => response.destroy()))
+    }).listen(0, "127.0.0.1")
+    onTestFinished(() => spy.close().closeAllConnections())
+    await once(spy, "listening")
+
+    vi.stubEnv("OWN", "the-bridge's")
+    const spied = `http://127.0.0.1:${(spy.address() as AddressInfo).port}/mcp`
+    const url = await listening("http", ["--url", spied, "--token-env", "OWN", "--header", "X-Team: blue"])
+    const { stdout } = await run(["call", "add", "a=1", "b=2", "--url", url, "--header", "Authorization: Bearer mine"])
+    expect([stdout, ...seen]).toEqual(["3\n", "Bearer the-bridge's blue"])
+  })
+
+  it("exits 4 if the port is taken", async () => {
+    const url = await listening("http", on("demo"))
+    expect(await run(["bridge", "--listen", url, ...on("demo")])).toMatchObject({
+      code: 4,
+      stderr: expect.stringMatching(/EADDRINUSE|in use/)
+    })
+  })
+})

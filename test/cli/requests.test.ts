@@ -1,0 +1,140 @@
+import { readdirSync, readFileSync, writeFileSync } from "node:fs"
+import { join } from "node:path"
+import { describe, expect, it } from "vitest"
+import { fileOf, folder, on, run, scripts } from "./support.ts"
+
+describe("against the demo", () => {
+  it("lists tools with their arguments, resources and prompts", async () => {
+    const { code, stdout } = await run(["list", ...on("demo")])
+    expect(code).toBe(0)
+    expect(stdout).toMatch(/Tools\n {2}add a=<integer> b=<integer>\n[^]*demo:\/\/forecast\/\{city\}[^]*what_to_wear/)
+  })
+
+  it("takes arguments as pairs, as JSON and on stdin", async () => {
+    const expected = { code: 0, stdout: "42\n", stderr: "" }
+    expect(await run(["call", "add", "a=40", "b=2", ...on("demo")])).toEqual(expected)
+    expect(await run(["call", "add", '{"a": 40, "b": 0}', "b=2", ...on("demo")])).toEqual(expected)
+    expect(await run(["call", "add", ...on("demo")], { input: '\uFEFF{"a": 40, "b": 2}\r\n' })).toEqual(expected)
+  })
+
+  it("reads a resource and gets a prompt", async () => {
+    expect(JSON.parse((await run(["read", "demo://forecast/Oslo", ...on("demo")])).stdout).city).toBe("Oslo")
+    expect((await run(["prompt", "what_to_wear", "city=12", ...on("demo")])).stdout).toMatch(/^user: .* for 12,/)
+  })
+
+  it("prints JSON, under the revision that is pinned", async () => {
+    const { stdout } = await run(["list", "--json", "--protocol", "2025-03-26", ...on("demo")])
+    expect(JSON.parse(stdout)).toMatchObject({
+      server: { revision: "2025-03-26" },
+      prompts: [{ name: "what_to_wear" }]
+    })
+  })
+
+  it("runs the tour", async () => {
+    expect(await run(["demo"])).toMatchObject({ code: 0, stdout: expect.stringContaining("add(40, 2) = 42") })
+  })
+})
+
+describe("against the official servers", () => {
+  it("shows progress on stderr and the result on stdout", async () => {
+    const call = ["call", "trigger-long-running-operation", "duration=0.02", "steps=2"]
+    const { code, stderr, stdout } = await run([...call, ...on("everything")])
+    expect({ code, stderr }).toEqual({ code: 0, stderr: "[50%]\n[100%]\n" })
+    expect(stdout).toContain("completed")
+  })
+
+  it("saves an image, and overwrites nothing", async () => {
+    const directory = folder()
+    writeFileSync(join(directory, "image.png"), "mine")
+    await run(["call", "get-tiny-image", "--save", directory, ...on("everything")])
+    expect(readFileSync(join(directory, "image.png"), "utf8")).toBe("mine")
+    expect(readFileSync(join(directory, "image-2.png"), "latin1").slice(1, 4)).toBe("PNG")
+  })
+
+  it("writes a file and reads it back, with text that looks like a number and a list of one", async () => {
+    const [directory, file] = ((made) => [made, join(made, "a b.txt")])(folder())
+    await run(["call", "write_file", `path=${file}`, "content=007", ...on("filesystem", directory)])
+    expect(readFileSync(file, "utf8")).toBe("007")
+    const { stdout } = await run(["call", "read_multiple_files", `paths=${file}`, ...on("filesystem", directory)])
+    expect(stdout).toContain("007")
+  })
+})
+
+describe("a failure is one line and an exit code", () => {
+  it.each([
+    [1, /Known cities/, ["call", "get_weather", "city=Atlantis", ...on("demo")]],
+    [2, /a: expected integer, got "forty"/, ["call", "add", "a=forty", "b=2", ...on("demo")]],
+    [2, /Name one server/, ["list"]],
+    [2, /--colour/, ["list", "--colour"]],
+    [2, /starts with http/, ["list", "--url", "example.com"]],
+    [3, /Unknown tool: nope .*-32602/, ["call", "nope", ...on("demo")]],
+    [3, /2026-07-28/, ["list", "--protocol", "2025-06-18", ...on("modern")]],
+    [4, /Cannot start no-such-program/, ["list", "--", "no-such-program"]],
+    [4, /exited with code 7/, ["call", "exit", ...on("modern")]]
+  ])("%i: %s", async (expected, message, args) => {
+    const { code, stderr, stdout } = await run(args)
+    expect({ code, stdout }).toEqual({ code: expected, stdout: "" })
+    expect(stderr).toMatch(message)
+    expect(stderr).toMatch(/^.*\n(See: .*\n)?$/)
+  })
+})
+
+describe("what a server sends", () => {
+  it.each([["list"], ["call hostile"], ["call hostile fail=true --trace"], ["call hostile --json"]])(
+    "has its control characters spelled out by %s",
+    async (words) => {
+      const { stderr, stdout } = await run([...words.split(" "), ...on("modern")])
+      expect(stdout + stderr).toContain("\\u009b2J")
+      expect((stdout + stderr).replaceAll("\n", "")).not.toMatch(/[\p{Cc}\u202e]/u)
+    }
+  )
+
+  it("cannot choose where a file is saved", async () => {
+    const directory = join(folder(), "new")
+    await run(["call", "file", "--save", directory, ...on("modern")])
+    expect(readdirSync(directory)).toEqual(["up.bin"])
+    expect([...readFileSync(join(directory, "up.bin"))]).toEqual([0, 255])
+  })
+})
+
+describe("--trace", () => {
+  it("prints each frame with its time and direction, and hides secrets", async () => {
+    const args = ["call", "env", "name=MY_API_KEY", "--trace", ...on("modern")]
+    const { stderr, stdout } = await run(args, { env: { MY_API_KEY: "hunter22" } })
+    expect(stdout).toBe("hunter22\n")
+    expect(stderr).toMatch(/^ *\d+\.\d{3}s --> \{.*"server\/discover".*\n *\d+\.\d{3}s <-- \{/)
+    expect(stderr).toContain('"text":"[hidden]"')
+    expect(stderr).toMatch(/"progressToken":\d/)
+  })
+
+  it("hides a field that is named like a secret, also in JSON within text", async () => {
+    const args = JSON.stringify({ text: JSON.stringify({ access_token: 'al"pha', kept: 1 }), password: 'be"ta' })
+    const { stderr } = await run(["call", "echo", args, "--trace", ...on("demo")])
+    const sent = stderr.split("\n").find((line) => line.includes("tools/call"))!
+    const { text, password } = JSON.parse(sent.slice(sent.indexOf("{"))).params.arguments
+    expect([JSON.parse(text), password]).toEqual([{ access_token: "[hidden]", kept: 1 }, "[hidden]"])
+  })
+})
+
+describe("--config", () => {
+  it("starts the server that is named, with its environment and no other", async () => {
+    const entry = { command: process.execPath, args: [scripts.modern], env: { GIVEN: "${env:OUTER}" } }
+    const config = fileOf({ servers: { other: { command: 5 }, modern: entry } })
+    const env = (name: string) =>
+      run(["call", "env", `name=${name}`, "--config", config, "--server", "modern"], { env: { OUTER: "x" } })
+    expect([(await env("GIVEN")).stdout, (await env("OUTER")).stdout]).toEqual(["x\n", "undefined\n"])
+  })
+})
+
+describe("check", () => {
+  it("passes the demo", async () => {
+    const { code, stdout } = await run(["check", "--runs", "5", "--json", ...on("demo")])
+    expect({ code, ok: JSON.parse(stdout).ok }).toEqual({ code: 0, ok: true })
+  })
+
+  it("exits 1 on a broken server, and names the law", async () => {
+    const { code, stdout } = await run(["check", "--runs", "3", "--timeout", "0.5", ...on("broken")])
+    expect(code).toBe(1)
+    expect(stdout).toMatch(/^FAIL {2}an unknown method is refused/m)
+  })
+})

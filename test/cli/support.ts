@@ -1,0 +1,68 @@
+// Runs the built command line, as a user would.
+import { execFile, spawn } from "node:child_process"
+import { once } from "node:events"
+import { mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
+import { fileURLToPath } from "node:url"
+import { onTestFinished } from "vitest"
+
+export const path = (relative: string): string => fileURLToPath(new URL(`../../${relative}`, import.meta.url))
+
+export const bin = path("dist/cli/main.js")
+
+export const scripts = {
+  demo: path("dist/demo/main.js"),
+  everything: path("node_modules/@modelcontextprotocol/server-everything/dist/index.js"),
+  filesystem: path("node_modules/@modelcontextprotocol/server-filesystem/dist/index.js"),
+  modern: path("test/cli/fixtures/modern.mjs"),
+  broken: path("test/cli/fixtures/broken.mjs")
+}
+
+export const on = (server: keyof typeof scripts, ...args: Array<string>) => [
+  "--",
+  process.execPath,
+  scripts[server],
+  ...args
+]
+
+export const run = (args: Array<string>, { env = {}, input = "" } = {}) =>
+  new Promise<{ code: unknown; stdout: string; stderr: string }>((resolve) => {
+    const child = execFile(
+      process.execPath,
+      [bin, ...args],
+      { env: { ...process.env, ...env } },
+      (error, stdout, stderr) => resolve({ code: error?.code ?? 0, stdout, stderr })
+    )
+    child.stdin!.on("error", () => {}).end(input)
+  })
+
+export const folder = (): string => {
+  const made = realpathSync(mkdtempSync(join(tmpdir(), "mcp-effect-")))
+  onTestFinished(() => rmSync(made, { recursive: true }))
+  return made
+}
+
+export const fileOf = (content: string | Uint8Array | object): string => {
+  const file = join(folder(), "mcp.json")
+  writeFileSync(file, typeof content === "string" || content instanceof Uint8Array ? content : JSON.stringify(content))
+  return file
+}
+
+/** Starts `bridge --listen` on a free port, and gives the URL that it prints. */
+export const listening = async (scheme: string, target: Array<string>): Promise<string> => {
+  const child = spawn(process.execPath, [bin, "bridge", "--listen", `${scheme}://127.0.0.1:0/mcp`, ...target])
+  const exited = once(child, "exit")
+  onTestFinished(async () => {
+    child.kill()
+    await exited
+  })
+  let stderr = ""
+  return new Promise((resolve, reject) => {
+    child.stderr.on("data", (chunk) => {
+      const url = /Listening on (\S+)\n/.exec((stderr += chunk))?.[1]
+      if (url) resolve(url)
+    })
+    void exited.then(() => reject(new Error(stderr)))
+  })
+}
