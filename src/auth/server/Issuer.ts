@@ -70,10 +70,17 @@ export const requestOptions = (): oauth.HttpRequestOptions<string, unknown> => (
   [oauth.allowInsecureRequests]: true
 })
 
+/** Tries both places where metadata can be. If the first has a document, what is wrong with that is the better clue. */
 const discover = async (issuer: URL): Promise<oauth.AuthorizationServer> => {
-  const at = async (algorithm: "oauth2" | "oidc"): Promise<oauth.AuthorizationServer> =>
-    oauth.processDiscoveryResponse(issuer, await oauth.discoveryRequest(issuer, { ...requestOptions(), algorithm }))
-  return at("oauth2").catch(() => at("oidc"))
+  const fetchAs = (algorithm: "oauth2" | "oidc"): Promise<Response> =>
+    oauth.discoveryRequest(issuer, { ...requestOptions(), algorithm })
+  const read = (response: Response): Promise<oauth.AuthorizationServer> =>
+    oauth.processDiscoveryResponse(issuer, response)
+  const first = await fetchAs("oauth2")
+  return read(first).catch(async (error: unknown) => {
+    const second = await fetchAs("oidc")
+    return second.ok || !first.ok ? read(second) : Promise.reject(error)
+  })
 }
 
 /**

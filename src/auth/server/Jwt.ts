@@ -34,12 +34,11 @@ export const read = (token: string): Jwt | undefined => {
   }
 }
 
-type Candidates = Iterable<jose.CryptoKey> | AsyncIterable<jose.CryptoKey>
-
-/** Finds the keys that could have signed a token. There can be several if it does not name one. */
-const keySet = (url: string): ((jwt: Jwt) => Promise<Candidates>) => {
+/** Gives a function that says whether one of the keys at the URL signed a token. */
+const keySet = (url: string): ((jwt: Jwt) => Promise<boolean>) => {
   const keys = jose.createRemoteJWKSet(new URL(url), { timeoutDuration: patience, cooldownDuration: Infinity })
-  let [lastFetch, nextFetch]: [number, Promise<void> | undefined] = [-Infinity, undefined]
+  let lastFetch = -Infinity
+  let nextFetch: Promise<void> | undefined
 
   // Waiting for the next fetch, where jose would refuse, keeps made-up key ids from locking out a real new one.
   const refetch = (): Promise<void> =>
@@ -49,24 +48,30 @@ const keySet = (url: string): ((jwt: Jwt) => Promise<Candidates>) => {
       return keys.reload()
     }))
 
-  const find = ({ header }: Jwt): Promise<Candidates | undefined> =>
+  /** There can be several if the token names none. */
+  const candidates = ({ header }: Jwt): Promise<Iterable<jose.CryptoKey> | AsyncIterable<jose.CryptoKey>> =>
     keys(header).then(
       (key) => [key],
       (error: unknown) => {
         if (error instanceof jose.errors.JWKSMultipleMatchingKeys) return error
-        if (error instanceof jose.errors.JWKSNoMatchingKey) return undefined
+        if (error instanceof jose.errors.JWKSNoMatchingKey) return []
         throw error
       }
     )
 
-  return async (jwt) => (await find(jwt)) ?? (await refetch().then(() => find(jwt))) ?? []
-}
-
-const isSignedByAny = async ({ token }: Jwt, candidates: Candidates): Promise<boolean> => {
-  for await (const key of candidates) {
-    if (await jose.compactVerify(token, key).catch(() => undefined)) return true
+  const verdictOn = async (jwt: Jwt): Promise<"signed" | "forged" | "unknown key"> => {
+    for await (const key of await candidates(jwt)) {
+      if (await jose.compactVerify(jwt.token, key).catch(() => undefined)) return "signed"
+      // Two keys of one set have different ids.
+      if (jwt.header.kid !== undefined) return "forged"
+    }
+    return "unknown key"
   }
-  return false
+
+  return async (jwt) => {
+    const first = await verdictOn(jwt)
+    return (first === "unknown key" ? await refetch().then(() => verdictOn(jwt)) : first) === "signed"
+  }
 }
 
 /** Succeeds if the issuer signed the token. */
@@ -86,9 +91,9 @@ export const checker = (issuer: Issuer): Effect.Effect<Check> => {
       if (typeof typ !== "string" || !accessTokenType.test(typ)) {
         return yield* new InvalidToken({ message: "The token is not an access token" })
       }
-      const find = yield* keys
+      const verify = yield* keys
       const isSigned = yield* Effect.tryPromise({
-        try: async () => isSignedByAny(jwt, await find(jwt)),
+        try: () => verify(jwt),
         catch: unavailable(`fetch the keys of ${issuer.issuer}`)
       })
       if (!isSigned) return yield* new InvalidToken({ message: "The token's signature matches no key of its issuer" })
