@@ -78,7 +78,13 @@ const setUp = Effect.gen(function* () {
     )
   const scope = "mcp"
   return {
-    ...{ issuer, url, ran, mayFinish, post, connect, open },
+    issuer,
+    url,
+    ran,
+    mayFinish,
+    post,
+    connect,
+    open,
     owner: yield* issuer.sign({ scope }),
     /** The same user, after a refresh. */
     ownerAgain: issuer.grant({ scope }),
