@@ -4,6 +4,7 @@
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import * as Claims from "../protocol/Claims.ts"
+import { memoise } from "../protocol/compile.ts"
 import * as Content from "../protocol/Content.ts"
 import * as Definition from "../protocol/Definition.ts"
 import { ProtocolError, type RequestError, ToolError } from "../protocol/Errors.ts"
@@ -112,7 +113,7 @@ const outcome = <Result>(
       Definition.readFailure(definition.failure, error._tag === "ProtocolError" && error.reason.data, error)
   })
 
-const validators = new WeakMap<Wire.JsonObject, Shape.Shape<unknown, never>>()
+const validatorOf = memoise(Shape.raw)
 
 /** What is wrong with a result, by its tool's listing. A schema that does not compile is no fault of the result. */
 const problemWith = (
@@ -122,8 +123,7 @@ const problemWith = (
   const schema = tool?.outputSchema
   if (schema === undefined || isError) return Effect.succeed(undefined)
   if (structuredContent === undefined) return Effect.succeed("it has an output schema, but sent no structuredContent")
-  if (!validators.has(schema)) validators.set(schema, Shape.raw(schema))
-  const checked = Effect.match(validators.get(schema)!.decode(structuredContent), {
+  const checked = Effect.match(validatorOf(schema).decode(structuredContent), {
     onFailure: (why) => why,
     onSuccess: () => undefined
   })

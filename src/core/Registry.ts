@@ -6,6 +6,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
+import { memoise } from "../protocol/compile.ts"
 import type { ProtocolError } from "../protocol/Errors.ts"
 import type * as Wire from "../protocol/Wire.ts"
 import type { Call } from "./Call.ts"
@@ -98,11 +99,6 @@ const watchedAs: { readonly [K in Kind]?: Wire.Watchable } = {
   prompts: "prompts",
   resources: "resources",
   resourceTemplates: "resources"
-}
-
-const memoise = <K extends object, V>(make: (key: K) => V): ((key: K) => V) => {
-  const known = new WeakMap<K, V>()
-  return (key) => known.get(key) ?? known.set(key, make(key)).get(key)!
 }
 
 /** A read tries only the templates whose prefix its URI has, however many there are. */

@@ -5,6 +5,7 @@
 import * as Base64 from "effect/encoding/Base64"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
+import { memoise } from "./compile.ts"
 import { brief, ProtocolError } from "./Errors.ts"
 import { mapChildren } from "./JsonSchema.ts"
 import type * as Methods from "./Methods.ts"
@@ -72,11 +73,7 @@ const scan = (inputSchema: JsonObject): Result.Result<ReadonlyArray<Annotated>, 
   return problems.length > 0 ? Result.fail(problems.join("; ")) : Result.succeed(found)
 }
 
-const scanned = new WeakMap<JsonObject, ReturnType<typeof scan>>()
-const annotationsOf = (inputSchema: JsonObject): ReturnType<typeof scan> => {
-  if (!scanned.has(inputSchema)) scanned.set(inputSchema, scan(inputSchema))
-  return scanned.get(inputSchema)!
-}
+const annotationsOf = memoise(scan)
 
 /** What is wrong with a tool's `x-mcp-header` annotations, if anything. */
 export const problemWith = (inputSchema: JsonObject): string | undefined =>

@@ -116,16 +116,13 @@ export const effect = <A>(schema: Plain<A>, unknownKeys: "error" | "ignore"): Sh
   const read = once(() => SchemaParser.decodeUnknownEffect(compile(PlainJson.reader(schema))))
   const write = once(() => SchemaParser.decodeUnknownEffect(compile(Schema.flip(PlainJson.writer(schema)))))
   const explained = (issue: SchemaIssue.Issue): string => explain(issue, jsonSchema)
+  const readUntidy = (json: unknown): Effect.Effect<A, string> => {
+    // Naming every problem saves the model a round, but a large input could have millions.
+    const errors = JSON.stringify(json ?? null).length > 16_384 ? "first" : "all"
+    return Effect.mapErrorEager(read()(Untidy.dropNulls(jsonSchema, json), { ...firstProblem, errors }), explained)
+  }
   return {
-    decode: (json) => {
-      const tidy = Untidy.dropNulls(jsonSchema, json)
-      return Effect.catchEager(read()(tidy, firstProblem), (first) =>
-        // Naming every problem saves the model a round, but a large input could have millions.
-        JSON.stringify(tidy ?? null).length > 16_384
-          ? Effect.fail(explained(first))
-          : Effect.mapErrorEager(read()(tidy, { ...firstProblem, errors: "all" }), explained)
-      )
-    },
+    decode: (json) => Effect.catchEager(read()(json, firstProblem), () => readUntidy(json)),
     encode: (value) => Effect.mapErrorEager(write()(value), explained),
     jsonSchema
   }

@@ -15,3 +15,9 @@ export const once = <A>(make: () => A): (() => A) => {
   let value: A | undefined
   return () => (value ??= make())
 }
+
+/** Computes a value once for each object, and keeps it no longer than that object lives. */
+export const memoise = <K extends object, V>(make: (key: K) => V): ((key: K) => V) => {
+  const known = new WeakMap<K, V>()
+  return (key) => known.get(key) ?? known.set(key, make(key)).get(key)!
+}

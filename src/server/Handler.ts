@@ -68,11 +68,18 @@ export const PerCall: Context.Reference<ReadonlyArray<Context.Key<unknown, unkno
 /** Gives an effect the services that were at hand when its Layer was built, and a Scope that closes when it ends. */
 export type Provide = <A, E>(effect: Effect.Effect<A, E, unknown>) => Effect.Effect<A, E, Call>
 
+/** The services that every request of this server starts with, and which so need not be given to it again. */
+export const Ambient: Context.Reference<Context.Context<never>> = Context.Reference("mcp-effect/Ambient", {
+  defaultValue: Context.empty
+})
+
 /** Captures the services at hand. The types of `toLayer` and `Middleware` have ensured that they suffice. */
 export const capture: Effect.Effect<Provide> = Effect.map(Effect.context(), (context) => {
-  const services = Context.omit(...Context.get(context, PerCall))(context)
+  const ambient = Context.get(context, Ambient).mapUnsafe
+  const atHand = Context.omit(Ambient, ...Context.get(context, PerCall))(context).mapUnsafe
+  const own = Context.makeUnsafe(new Map([...atHand].filter(([key, service]) => ambient.get(key) !== service)))
   return <A, E>(effect: Effect.Effect<A, E, unknown>) =>
-    Effect.provideContext(Effect.scoped(effect), services) as Effect.Effect<A, E, Call>
+    Effect.provideContext(Effect.scoped(effect), own) as Effect.Effect<A, E, Call>
 })
 
 /** The Layer that adds an entry for as long as it lives. */

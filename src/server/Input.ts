@@ -5,6 +5,7 @@
  */
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import { memoise } from "../protocol/compile.ts"
 import * as Methods from "../protocol/Methods.ts"
 import type { Revision } from "../protocol/Revision.ts"
 import * as Shape from "../protocol/Shape.ts"
@@ -40,7 +41,11 @@ const ask = <P extends object, R, A>(
     })
   )
 
-const shapes = new WeakMap<object, Shape.Shape<unknown, never>>()
+const formOf = memoise((schema: Shape.Source) => {
+  const shape = Shape.object(schema)
+  const requestedSchema = Form.fromJsonSchema(shape.jsonSchema())
+  return { shape, requestedSchema, feature: Form.featureOf(requestedSchema) }
+})
 
 /** The service that asks. It exists only within `ask`. */
 export class Input extends Context.Service<
@@ -53,21 +58,15 @@ export class Input extends Context.Service<
     { message, schema }: { readonly message: string; readonly schema: S }
   ): Effect.Effect<Answer<Shape.Decoded<S>>, never, Input> {
     return Effect.suspend(() => {
-      if (!shapes.has(schema)) shapes.set(schema, Shape.object(schema))
-      const shape = shapes.get(schema) as Shape.Shape<Shape.Decoded<S>, never>
-      const requestedSchema = Form.fromJsonSchema(shape.jsonSchema())
-      const question = {
-        params: { message, requestedSchema },
-        needs: { elicitation: { form: {} } },
-        feature: Form.featureOf(requestedSchema)
-      }
+      const { feature, requestedSchema, shape } = formOf(schema)
+      const question = { params: { message, requestedSchema }, needs: { elicitation: { form: {} } }, feature }
       return ask(
         key,
         Methods.Elicit,
         question,
         ({ action, content = {} }): Effect.Effect<Answer<Shape.Decoded<S>>, string> =>
           action === "accept"
-            ? Effect.map(shape.decode(content), (decoded) => ({ action, content: decoded }))
+            ? Effect.map(shape.decode(content), (decoded) => ({ action, content: decoded as Shape.Decoded<S> }))
             : Effect.succeed({ action })
       )
     })

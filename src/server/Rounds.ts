@@ -57,7 +57,7 @@ interface Sealed extends State {
   readonly expires: number
 }
 
-type Open = Record<string, Question<unknown>>
+type Open = Record<string, Question<unknown> & { readonly print: string }>
 
 const canonical = (value: unknown): string =>
   JSON.stringify(value, (_key, item: unknown) =>
@@ -66,7 +66,9 @@ const canonical = (value: unknown): string =>
 
 /** If the question changes between rounds ("Delete 3 files?", "Delete 300?"), the old answer does not count. */
 const fingerprint = ({ method, params }: Question<unknown>): string =>
-  Fnv1a.hash64(canonical([method.name, params])).toString(36)
+  Fnv1a.hash64(method.name + JSON.stringify(params)).toString(36)
+
+const printsOf = (open: Open): Record<string, string> => Record.map(open, ({ print }) => print)
 
 /** What a `requestState` belongs to: the caller, the method and the arguments. */
 export const bindingOf = ({ caller, method, params }: Incoming): string =>
@@ -104,7 +106,7 @@ const toWire = (call: Incoming, open: Open): Wire.Questions =>
 
 const pause = Effect.fnUntraced(function* (call: Incoming, state: State, open: Open) {
   const expires = (yield* Clock.currentTimeMillis) + Duration.toMillis(patience)
-  const sealed: Sealed = { ...state, asked: Record.map(open, fingerprint), expires }
+  const sealed: Sealed = { ...state, asked: printsOf(open), expires }
   const requestState = yield* (yield* Seal.current).seal(JSON.stringify(sealed), bindingOf(call))
   return yield* call.suspend({ resultType: "input_required", inputRequests: toWire(call, open), requestState })
 })
@@ -141,19 +143,20 @@ const attempt = <A, E, R>(
   ask: Effect.Effect<A, E, R>,
   answers: Answers
 ): Effect.Effect<{ readonly answer: A } | { readonly open: Open }, E | ProtocolError, R> => {
-  const open = new Map<string, Question<unknown>>()
+  const open = new Map<string, Open[string]>()
   const stopped = Deferred.makeUnsafe<void, ProtocolError>()
   const park = (why: Effect.Effect<void, ProtocolError>): Effect.Effect<never> =>
     Effect.andThen(Deferred.completeWith(stopped, why), Effect.interruptible(Effect.never))
   const input: Input["Service"] = {
     ask: (key, question) => {
       const known = Object.hasOwn(answers, key) ? answers[key] : undefined
-      if (known && (known.to ?? fingerprint(question)) === fingerprint(question)) {
+      const print = fingerprint(question)
+      if (known && (known.to ?? print) === print) {
         return Effect.catch(question.read(known.response), (why) =>
           park(Effect.fail(ProtocolError.of("InvalidParams", `Invalid answer to ${key}: ${why}`)))
         )
       }
-      open.set(key, question)
+      open.set(key, { ...question, print })
       return park(Effect.void)
     }
   }
@@ -184,7 +187,7 @@ export const untilAnswered: <A, E, R>(
       const responses = yield* (
         gather?.(toWire(call, open)) ?? (call.revision.stateless ? pause(call, state, open) : request(call, open))
       )
-      state = withAnswers(state, Record.map(open, fingerprint), responses)
+      state = withAnswers(state, printsOf(open), responses)
     }
     return yield* ProtocolError.of(
       "InternalError",

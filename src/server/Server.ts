@@ -16,6 +16,7 @@ import * as Revision from "../protocol/Revision.ts"
 import * as Wire from "../protocol/Wire.ts"
 import { cacheFields } from "./Cache.ts"
 import * as Features from "./Features.ts"
+import { Ambient } from "./Handler.ts"
 import * as Hub from "./Hub.ts"
 import { Seal } from "./Seal.ts"
 import * as Subscriptions from "./Subscriptions.ts"
@@ -118,11 +119,6 @@ const makeRole = (options: Options<unknown, unknown>, registry: RegistryService,
   return { side: "server", info, revisions, route, onState, onRefresh }
 }
 
-/** Marks the Registry that an enclosing server made for itself, so that a server built inside it does not share it. */
-const Private = Context.Reference<RegistryService | undefined>("mcp-effect/PrivateRegistry", {
-  defaultValue: () => undefined
-})
-
 /** A running server. */
 export class Server extends Context.Service<Server, { readonly registry: RegistryService }>()("mcp-effect/Server") {
   /** Serves the features on the transport that is provided, for as long as the Layer lives. */
@@ -130,13 +126,16 @@ export class Server extends Context.Service<Server, { readonly registry: Registr
     options: Options<E, R>
   ): Layer.Layer<Server, E | TransportError, ServerTransport | Exclude<R, Registry>> {
     const start = Effect.gen(function* () {
-      const [provided, enclosing] = [Option.getOrUndefined(yield* Effect.serviceOption(Registry)), yield* Private]
-      const isShared = provided !== undefined && provided.get !== enclosing?.get
+      const provided = Option.getOrUndefined(yield* Effect.serviceOption(Registry))
+      // A server that is built inside another must not take that one's own Registry for a shared one.
+      const isShared = provided !== undefined && provided.get !== Context.getOrUndefined(yield* Ambient, Registry)?.get
       const registry = isShared ? provided : yield* Registry.make
-      const services = Context.make(Registry, registry).pipe(
-        Context.add(Private, isShared ? undefined : registry),
+      const own = (yield* Effect.context()).pipe(
+        Context.add(Registry, registry),
         Context.add(Seal, yield* Seal.current)
       )
+      // Entries in a shared Registry may be called through another server, so they can count on nothing of this one's.
+      const services = Context.add(own, Ambient, isShared ? Context.empty() : own)
       // `Layer.build` memoises in a map of its own, so that features which two servers use are registered with each.
       if (options.features) yield* Effect.provideContext(Layer.build(options.features), services)
 

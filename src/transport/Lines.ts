@@ -15,45 +15,31 @@ export interface Splitter {
 }
 
 const newline = 0x0a
-const excerptBytes = 512
-
-/** The pieces as one array. */
-export const concat = (pieces: ReadonlyArray<Uint8Array>): Uint8Array => {
-  if (pieces.length === 1) return pieces[0]!
-  const whole = new Uint8Array(pieces.reduce((size, piece) => size + piece.length, 0))
-  let at = 0
-  for (const piece of pieces) {
-    whole.set(piece, at)
-    at += piece.length
-  }
-  return whole
-}
+const excerptLength = 512
 
 const withoutBom = (line: string): string => (line.charCodeAt(0) === 0xfeff ? line.slice(1) : line)
 
 export const splitter = (maxBytes: number): Splitter => {
   const decoder = new TextDecoder("utf-8", { ignoreBOM: true })
-  // The start of a line that has not ended yet. Once that is too large, `head` is set and only its tail is kept.
-  let pieces: Array<Uint8Array> = []
+  // The start of a line that has not ended yet. Once that is too large, `head` is set and only its tail is held.
+  let held = ""
   let size = 0
   let head: string | undefined
 
   const hold = (piece: Uint8Array): void => {
-    pieces.push(piece)
+    held += decoder.decode(piece, { stream: true })
     size += piece.length
-    if (head === undefined && size <= maxBytes) return
-    head ??= decoder.decode(
-      concat(pieces.slice(0, excerptBytes).map((each) => each.subarray(0, excerptBytes))).subarray(0, excerptBytes)
-    )
-    pieces = [concat(pieces.slice(-excerptBytes).map((each) => each.subarray(-excerptBytes))).slice(-excerptBytes)]
+    if (size <= maxBytes) return
+    head ??= held.slice(0, excerptLength)
+    held = held.slice(-excerptLength)
   }
 
-  /** Decodes what is held and `rest` in one go: a newline byte is never part of a longer character. */
   const release = (rest: Uint8Array, lines: Array<string | TooLarge>): void => {
-    const text = decoder.decode(concat([...pieces, rest]))
-    if (head !== undefined) lines.push({ excerpt: withoutBom(head + text) })
-    else for (const line of text.split("\n")) if (line.trim() !== "") lines.push(withoutBom(line))
-    pieces = []
+    const text = decoder.decode(rest).split("\n")
+    text[0] = held + text[0]
+    if (head !== undefined) lines.push({ excerpt: withoutBom(head + text[0]) })
+    else for (const line of text) if (line.trim() !== "") lines.push(withoutBom(line))
+    held = ""
     size = 0
     head = undefined
   }

@@ -35,7 +35,7 @@ export interface Pipe {
 }
 
 /** Writing before a chunk's last answer is ready lets the peer work meanwhile. */
-const batchSize = 16_384
+const batchSize = 2048
 
 /** Answers what is pending when the input ends, for a bounded time, and then closes the link. */
 export const finish = ({ flushed, receiver }: Pipe, grace: Duration.Input): Effect.Effect<void> =>

@@ -4,6 +4,7 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type * as Fiber from "effect/Fiber"
+import * as Layer from "effect/Layer"
 import * as Tracer from "effect/Tracer"
 import type * as Wire from "../../protocol/Wire.ts"
 import { Call } from "../Call.ts"
@@ -27,8 +28,8 @@ export class Engine {
     this.codec = codec
     this.maxInFlight = maxInFlight
     this.info = { name: role.info.name, version: role.info.version }
-    // A request belongs neither to the span nor to the call in which its server happened to be built.
-    this.context = Context.omit(Tracer.ParentSpan, Call)(context)
+    // A request belongs to none of the span, the call or the Layer graph in which its server happened to be built.
+    this.context = Context.omit(Tracer.ParentSpan, Call, Layer.CurrentMemoMap)(context)
   }
 
   /** A setting, such as the Clock, as it was when the Session began. */
