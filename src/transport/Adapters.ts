@@ -6,6 +6,7 @@ import type { Duplex } from "node:stream"
 import * as Cause from "effect/Cause"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
 import * as Queue from "effect/Queue"
 import type * as Scope from "effect/Scope"
 import { type Frame, type Link, maxFrameBytes, type Open, type Receiver } from "../core/Transport.ts"
@@ -17,8 +18,8 @@ export interface Options extends Pipe.FrameLimit, Pick<Link, "identity" | "local
 
 /** A channel that carries whole messages. */
 export interface Functions extends Options {
-  /** Sends one frame. While its promise is pending, the sender waits. */
-  readonly send: (frame: Frame) => void | PromiseLike<unknown>
+  /** Sends one frame. If it returns a promise, the sender waits for that. */
+  readonly send: (frame: Frame) => unknown
   /** Starts to deliver frames, and gives the function that stops. */
   readonly listen: (onFrame: (frame: Frame) => void, onClose: (cause?: unknown) => void) => () => void
 }
@@ -52,7 +53,9 @@ export const fromFunctions =
     Effect.suspend(() => {
       const sendOne = (frame: Frame): Effect.Effect<void, TransportError> =>
         Effect.flatMap(Effect.try({ try: () => send(frame), catch: closedBy }), (sending) =>
-          sending ? Effect.asVoid(Effect.tryPromise({ try: () => sending, catch: closedBy })) : Effect.void
+          Predicate.isPromiseLike(sending)
+            ? Effect.asVoid(Effect.tryPromise({ try: () => sending, catch: closedBy }))
+            : Effect.void
         )
       const receiver = accept({ send: sendOne, identity, local })
       const stop = listen(

@@ -52,17 +52,19 @@ export const attach = (accept: Accept, { identity, input, local, onEnd, onLine, 
   const maxBytes = limit.maxFrameBytes ?? maxFrameBytes
   const lines = splitter(maxBytes)
   const writable = Latch.makeUnsafe(true)
+  const broken = Latch.makeUnsafe()
   let batch = ""
   let backlog: ReadonlyArray<string | TooLarge> = []
   let [next, isReading, inputEnded, isBroken, hasEnded] = [0, false, false, false, false]
 
-  const reportEnd = (broken: boolean): void => {
+  const reportEnd = (byBreaking: boolean): void => {
     if (hasEnded) return
     hasEnded = true
-    onEnd(broken)
+    onEnd(byBreaking)
   }
   const onBroken = (): void => {
     isBroken = true
+    broken.openUnsafe()
     writable.openUnsafe()
     reportEnd(true)
   }
@@ -124,10 +126,11 @@ export const attach = (accept: Accept, { identity, input, local, onEnd, onLine, 
     if (!isReading) read()
   })
 
-  const flushed = Effect.callback<void>((resume) => {
+  const written = Effect.callback<void>((resume) => {
     flush()
     if (isBroken) resume(Effect.void)
     else output.write("", () => resume(Effect.void))
   })
-  return { receiver, flushed }
+  // Some streams never call back for a write that was pending when they broke.
+  return { receiver, flushed: Effect.raceFirst(written, broken.await) }
 }

@@ -2,6 +2,9 @@
 import { describe } from "@effect/vitest"
 import { Effect, Layer, type Scope } from "effect"
 import { Client, type ClientOptions, Memory, Net, Revision, Server, type ServerOptions, Transport } from "mcp-effect"
+import { Http } from "mcp-effect/http"
+import { WebSocket } from "mcp-effect/websocket"
+import { fromRoot, node } from "./paths.ts"
 
 export interface Carrier {
   readonly name: string
@@ -17,7 +20,27 @@ export const tcp: Carrier = {
   layer: () => Layer.provideMerge(Layer.unwrap(Net.Bound.useSync(Net.client)), Net.layer({ port: 0 }))
 }
 
-export const carriers: ReadonlyArray<Carrier> = [memory, tcp]
+const stdio: Carrier = {
+  name: "stdio",
+  layer: () => {
+    const relayTo = (address: Net.Address) =>
+      node([fromRoot("test/fixtures/stdio-relay.mjs"), `${"port" in address && address.port}`])
+    return Layer.provideMerge(Layer.unwrap(Net.Bound.useSync(relayTo)), Net.layer({ port: 0 }))
+  }
+}
+
+const over = (server: typeof Http.layer, client: (url: string) => Layer.Layer<Transport.ClientTransport>) => () =>
+  Layer.provideMerge(Layer.unwrap(Http.Address.useSync(({ url }) => client(url))), server({ port: 0 }))
+
+const http: Carrier = { name: "Streamable HTTP", layer: over(Http.layer, Http.client) }
+const webSocket: Carrier = { name: "WebSocket", layer: over(WebSocket.layer, WebSocket.client) }
+const sse: Carrier = {
+  name: "HTTP+SSE",
+  revisions: Revision.all.filter(({ stateless }) => !stateless).map(({ version }) => version),
+  layer: over(Http.layer, (url) => Http.sseClient(new URL("sse", url)))
+}
+
+export const carriers: ReadonlyArray<Carrier> = [memory, stdio, tcp, http, sse, webSocket]
 
 type Serve = Partial<ServerOptions<never, never>>
 
