@@ -3,7 +3,7 @@ import { Effect, Fiber, Layer, Redacted } from "effect"
 import { FetchHttpClient, HttpClient } from "effect/http"
 import * as NodeHttpClient from "@effect/platform-node/NodeHttpClient"
 import { inspect } from "node:util"
-import * as Http from "../../src/transport/http/client/index.ts"
+import { Http } from "mcp-effect/http"
 import { answer, connect, isCall, listen, mock, resultOf, said, type Seen, stream, until } from "./mock.ts"
 
 const strict = Layer.effect(HttpClient.HttpClient, HttpClient.HttpClient.useSync(HttpClient.filterStatusOk))

@@ -6,7 +6,7 @@ import { Content, type Wire } from "mcp-effect"
 import { fork } from "node:child_process"
 import { once } from "node:events"
 import { z } from "zod"
-import * as Http from "../../src/transport/http/client/index.ts"
+import { Http } from "mcp-effect/http"
 import { connect, listen } from "./mock.ts"
 
 const everything = (transport: string) =>

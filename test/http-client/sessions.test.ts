@@ -1,6 +1,6 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Fiber } from "effect"
-import * as Http from "../../src/transport/http/client/index.ts"
+import { Http } from "mcp-effect/http"
 import { answer, connect, greeting, isCall, mock, resultOf, said, type Seen, stream, until } from "./mock.ts"
 
 const sessionOf = ({ headers }: Seen) => headers["mcp-session-id"]

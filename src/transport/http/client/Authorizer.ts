@@ -12,17 +12,15 @@ export interface Attempt {
   readonly server: URL
   readonly method: string
   readonly url: URL
-  /** How often this request has been refused already. */
-  readonly refusals: number
   /** Runs a step that waits for the user, with the timeouts stopped. Requests in the background have none. */
   readonly awaitUser: (<A, E>(step: Effect.Effect<A, E>) => Effect.Effect<A, E>) | undefined
 }
 
-/** What to send with one attempt. */
+/** What to send with a request. */
 export interface Credentials {
   readonly headers: Headers
-  /** Sees each response. To have the request sent again, it returns what must be done first. */
-  readonly review?: ((response: Omit<Response, "read">) => Effect.Effect<void, TransportError> | undefined) | undefined
+  /** Sees each response. To have the request sent again, it returns a way to get the next credentials. */
+  readonly review?: ((response: Response) => Effect.Effect<Credentials, TransportError> | undefined) | undefined
 }
 
 /** Supplies the credentials for each request of an HTTP client. `OAuth.layer` provides it. */

@@ -16,6 +16,8 @@ export interface Position {
   retryMillis?: number | undefined
 }
 
+const fitsHeader = /^\P{Cc}{1,4096}$/u
+
 export const isStream = (response: Response): boolean =>
   isOk(response) && response.header("content-type")?.toLowerCase().startsWith(mediaType) === true
 
@@ -35,7 +37,7 @@ export const read = (
     if (event._tag === "Retry") position.retryMillis = Duration.toMillis(event.duration)
     else if (event.data.length > limit) isTooLarge = true
     else if (!isTooLarge) {
-      if (event.id !== undefined) position.lastEventId = event.id || undefined
+      if (event.id !== undefined) position.lastEventId = fitsHeader.test(event.id) ? event.id : undefined
       if (event.data.trim() !== "" && take(event)) isDone = true
     }
   }

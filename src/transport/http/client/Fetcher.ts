@@ -4,7 +4,8 @@
  */
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
-import { TransportError } from "../../../protocol/Errors.ts"
+import { brief, TransportError } from "../../../protocol/Errors.ts"
+import { concat } from "../../Lines.ts"
 
 /** Headers by their lower-case names. */
 export type Headers = Readonly<Record<string, string>>
@@ -14,9 +15,12 @@ export interface Request {
   readonly url: URL
   readonly headers: Headers
   readonly body?: string | undefined
+  /** Vets each address that the host's name resolves to, where the fetcher is the one that resolves it. */
+  readonly allows?: ((address: string) => boolean) | undefined
 }
 
 export interface Response {
+  readonly request: Request
   readonly status: number
   readonly header: (name: string) => string | undefined
   /** Hands over the body as it arrives, until it ends or `take` returns true. */
@@ -31,6 +35,10 @@ export type Fetcher = <A>(
 
 /** A URL without the parts that may be secret. */
 export const nameOf = (url: URL): string => url.origin + url.pathname
+
+/** A server's words, fit for a message. Some servers repeat the credentials that they refuse. */
+export const quote = (words: string, secrets: ReadonlyArray<string>): string =>
+  JSON.stringify(brief(secrets.filter(Boolean).reduce((rest, secret) => rest.replaceAll(secret, "<redacted>"), words)))
 
 export const isOk = ({ status }: Response): boolean => status >= 200 && status < 300
 
@@ -62,6 +70,6 @@ export const text = (response: Response, limit: number): Effect.Effect<string, T
     return (size += chunk.length) > limit
   })
   return Effect.flatMap(reading, () =>
-    size > limit ? Effect.fail(tooLarge(limit)) : Effect.succeed(decoder.decode(Buffer.concat(chunks)))
+    size > limit ? Effect.fail(tooLarge(limit)) : Effect.succeed(decoder.decode(concat(chunks)))
   )
 }

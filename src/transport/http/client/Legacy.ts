@@ -19,8 +19,9 @@ export const open: (remote: Remote, receiver: Receiver) => Effect.Effect<Link["s
       TransportError.of("Unreadable", `${nameOf(remote.url)} ${what}`)
     let endpoint: URL | undefined
 
-    const listen = (response: Response, base: URL): Effect.Effect<never, TransportError> => {
-      if (!isOk(response)) return refuse(remote.url, response)
+    const listen = (response: Response): Effect.Effect<never, TransportError> => {
+      const base = response.request.url
+      if (!isOk(response)) return refuse(response)
       if (!Events.isStream(response)) return Effect.fail(unreadable("did not answer with an event stream"))
       let end = TransportError.of("Closed", `${nameOf(remote.url)} ended the event stream`)
       const reading = Events.read(response, remote.maxFrameBytes, {}, ({ data, event }) => {
@@ -47,6 +48,6 @@ export const open: (remote: Remote, receiver: Receiver) => Effect.Effect<Link["s
     const headers = { "content-type": "application/json" }
     return (body, outgoing) =>
       remote.send({ method: "POST", url, headers, body, isCall: outgoing().receive !== undefined }, (response) =>
-        isOk(response) ? Effect.void : refuse(url, response)
+        isOk(response) ? Effect.void : refuse(response)
       )
   })

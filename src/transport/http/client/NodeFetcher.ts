@@ -4,10 +4,12 @@
  */
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
+import { lookup } from "node:dns"
 import * as http from "node:http"
 import * as https from "node:https"
+import type { LookupFunction } from "node:net"
 import type { TransportError } from "../../../protocol/Errors.ts"
-import { type Fetcher, networkError, type Response } from "./Fetcher.ts"
+import { type Fetcher, networkError, type Request, type Response } from "./Fetcher.ts"
 
 /** Many servers close an idle connection after five seconds, and a request that crosses the close is lost. */
 const idleMillis = 4000
@@ -15,7 +17,8 @@ const idleMillis = 4000
 /** How long the unread end of a body may take to arrive, so that its connection can be used again. */
 const lingerMillis = 250
 
-const responseOf = (url: URL, message: http.IncomingMessage): Response => ({
+const responseOf = (request: Request, message: http.IncomingMessage): Response => ({
+  request,
   status: message.statusCode!,
   header: (name) => message.headers[name]?.toString(),
   read: (take) =>
@@ -25,7 +28,7 @@ const responseOf = (url: URL, message: http.IncomingMessage): Response => ({
         message.off("data", onData)
         resume(Effect.void)
       }
-      const onError = (error: unknown): void => resume(Effect.fail(networkError(url, error)))
+      const onError = (error: unknown): void => resume(Effect.fail(networkError(request.url, error)))
       if (message.errored) return onError(message.errored)
       message.on("data", onData)
       message.on("end", () => resume(Effect.void))
@@ -40,12 +43,22 @@ const release = (request: http.ClientRequest, message: http.IncomingMessage): vo
   message.once("close", () => clearTimeout(timer))
 }
 
+/** The check is made on the very addresses that are connected to, so a name cannot change its answer in between. */
+const vetted =
+  (allows: (address: string) => boolean): LookupFunction =>
+  (host, options, done) =>
+    lookup(host, options, (error, found, family) => {
+      const addresses = error ? [] : typeof found === "string" ? [found] : found.map(({ address }) => address)
+      done(addresses.every(allows) ? error : new Error("its address is not allowed"), found, family)
+    })
+
 export const make: Effect.Effect<Fetcher, never, Scope.Scope> = Effect.gen(function* () {
   const options = { keepAlive: true, timeout: idleMillis }
   const [plain, secure] = [new http.Agent(options), new https.Agent(options)]
   yield* Effect.addFinalizer(() => Effect.sync(() => [plain, secure].forEach((agent) => agent.destroy())))
 
-  return ({ body, headers, method, url }, use) => {
+  return (wanted, use) => {
+    const { allows, body, headers, method, url } = wanted
     let request: http.ClientRequest | undefined
     let message: http.IncomingMessage | undefined
     const responding = Effect.callback<Response, TransportError>((resume) => {
@@ -56,9 +69,10 @@ export const make: Effect.Effect<Fetcher, never, Scope.Scope> = Effect.gen(funct
         port: url.port,
         path: url.pathname + url.search,
         method,
-        headers
+        headers,
+        lookup: allows && vetted(allows)
       })
-      request.on("response", (arrived) => resume(Effect.succeed(responseOf(url, (message = arrived)))))
+      request.on("response", (arrived) => resume(Effect.succeed(responseOf(wanted, (message = arrived)))))
       request.on("error", (error) => resume(Effect.fail(networkError(url, error))))
       request.end(body)
     })

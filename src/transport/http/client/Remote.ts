@@ -4,9 +4,9 @@
  */
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import { brief, TransportError } from "../../../protocol/Errors.ts"
+import { TransportError } from "../../../protocol/Errors.ts"
 import type { Attempt, Authorizer, Credentials } from "./Authorizer.ts"
-import { type Fetcher, type Headers, nameOf, type Request, type Response, text } from "./Fetcher.ts"
+import { type Fetcher, type Headers, nameOf, quote, type Request, type Response, text } from "./Fetcher.ts"
 
 export interface Settings {
   readonly url: URL
@@ -25,10 +25,9 @@ export interface Visit extends Request {
 }
 
 export interface Remote extends Settings {
-  /** `use` gets the last response, and the URL that gave it. */
   readonly send: <A>(
     visit: Visit,
-    use: (response: Response, url: URL) => Effect.Effect<A, TransportError>
+    use: (response: Response) => Effect.Effect<A, TransportError>
   ) => Effect.Effect<A, TransportError>
 }
 
@@ -43,28 +42,41 @@ const isRedirect = (method: string, status: number): boolean =>
 export const explanationIn = (response: Response): Effect.Effect<string> =>
   Effect.orElseSucceed(text(response, maxErrorBytes), () => "")
 
+/** What the user has put into a request's headers, without the name of a scheme. */
+const secretsIn = (headers: Headers): ReadonlyArray<string> =>
+  Object.entries(headers)
+    .filter(([name, value]) => value.length > 4 && !/^(accept|content-type|mcp-.*)$/.test(name))
+    .map(([, value]) => value.replace(/^\w+ /, ""))
+
 /** The error for a status that turned a request away. */
-export const refusal = (url: URL, { header, status }: Response, body: string): TransportError => {
+export const refusal = ({ header, request: { headers, url }, status }: Response, body: string): TransportError => {
   const challenge = header("www-authenticate")
   const isDenied = status === 401 || (status === 403 && challenge !== undefined)
   const location = URL.parse(header("location") ?? "about:", url)
-  const said = header("content-type")?.includes("html") ? "" : body.trim() || challenge
-  const detail = location?.host ? `, pointing to ${nameOf(location)}` : said ? `: ${JSON.stringify(brief(said))}` : ""
-  const advice = status === 401 ? ". Give a valid `token`, or provide `OAuth.layer`" : ""
-  const message = `HTTP ${status} from ${nameOf(url)}${detail}${advice}`
+  const said = (header("content-type")?.includes("html") ? "" : body.trim()) || challenge
+  let message = `HTTP ${status} from ${nameOf(url)}`
+  if (location?.host) message += `, pointing to ${nameOf(location)}`
+  else if (said) message += `: ${quote(said, secretsIn(headers))}`
+  if (status === 401) message += ". Give a valid token, or sign in with OAuth"
   return TransportError.of(isDenied ? "Unauthorized" : "Rejected", message, { status })
 }
 
 /** Reads an error response and fails with it. */
-export const refuse = (url: URL, response: Response): Effect.Effect<never, TransportError> =>
-  Effect.flatMap(explanationIn(response), (body) => Effect.fail(refusal(url, response, body)))
+export const refuse = (response: Response): Effect.Effect<never, TransportError> =>
+  Effect.flatMap(explanationIn(response), (body) => Effect.fail(refusal(response, body)))
 
 export const timedOut = ({ timeout, url }: Settings): TransportError =>
   TransportError.of("Timeout", `No response from ${nameOf(url)} within ${Duration.format(timeout)}`)
 
+const withheld = (server: URL, other: URL): TransportError =>
+  TransportError.of(
+    "Unauthorized",
+    `${nameOf(server)} redirects to ${nameOf(other)}, to which credentials are not sent on. Use that URL if you trust it`,
+    { status: 401 }
+  )
+
 export const make = (settings: Settings, fetcher: Fetcher, awaitUser: Attempt["awaitUser"]): Remote => {
   const { authorizer, url: server } = settings
-  const origin = server.origin
 
   /** Limits the wait for a response's head. Its body may be a stream that lasts. */
   const promptly: Fetcher = (request, use) =>
@@ -78,34 +90,32 @@ export const make = (settings: Settings, fetcher: Fetcher, awaitUser: Attempt["a
       return Effect.raceFirst(fetching, Effect.delay(late, settings.timeout))
     })
 
-  const send: Remote["send"] = <A>(
-    visit: Visit,
-    use: (response: Response, url: URL) => Effect.Effect<A, TransportError>
-  ) => {
+  const send: Remote["send"] = <A>(visit: Visit, use: (response: Response) => Effect.Effect<A, TransportError>) => {
     type Next = Effect.Effect<A, TransportError>
     const { body, method } = visit
 
-    const follow = (from: URL, { header, status }: Response, redirects: number, refusals: number): Next => {
-      const to = URL.parse(header("location")!, from)
+    const follow = ({ header, request, status }: Response, redirects: number): Next => {
+      const to = URL.parse(header("location")!, request.url)
       const stop = (why: string): Next =>
         Effect.fail(TransportError.of("Rejected", `${nameOf(server)} redirects ${why}`, { status }))
       if (redirects === maxRedirects) return stop(`more than ${maxRedirects} times`)
-      if (to?.protocol !== "https:" && to?.protocol !== from.protocol) return stop("to an address that is not HTTPS")
-      return attempt(to, redirects + 1, refusals)
+      if (to?.protocol !== "https:" && to?.protocol !== request.url.protocol) {
+        return stop("to an address that is not HTTPS")
+      }
+      return sendTo(to, redirects + 1)
     }
 
-    const attempt = (url: URL, redirects: number, refusals: number): Next => {
-      const isOwn = url === server || url.origin === origin
+    const sendTo = (url: URL, redirects: number): Next => {
+      const isOwn = url === server || url.origin === server.origin
       // What comes next is returned, not run, so that this response is let go of first.
       const onResponse = (response: Response, credentials?: Credentials): Effect.Effect<Next, TransportError> => {
-        const remedy = credentials?.review?.(response)
-        if (remedy) return Effect.succeed(Effect.andThen(remedy, () => attempt(url, redirects, refusals + 1)))
+        const renewed = credentials?.review?.(response)
+        if (renewed) return Effect.succeed(Effect.flatMap(renewed, sendWith))
         if (isRedirect(method, response.status) && response.header("location") !== undefined) {
-          return Effect.succeed(follow(url, response, redirects, refusals))
+          return Effect.succeed(follow(response, redirects))
         }
-        if (isOwn || response.status !== 401) return Effect.map(use(response, url), Effect.succeed)
-        const message = `${nameOf(server)} redirects to ${nameOf(url)}, which wants credentials. They are not sent on to another origin: use that URL if you trust it`
-        return Effect.fail(TransportError.of("Unauthorized", message, { status: 401 }))
+        if (!isOwn && response.status === 401) return Effect.fail(withheld(server, url))
+        return Effect.map(use(response), Effect.succeed)
       }
       const sendWith = (credentials?: Credentials): Next => {
         const headers = isOwn ? { ...settings.headers, ...credentials?.headers, ...visit.headers } : visit.headers
@@ -113,11 +123,11 @@ export const make = (settings: Settings, fetcher: Fetcher, awaitUser: Attempt["a
         return Effect.flatten((visit.isCall ? fetcher : promptly)(request, (head) => onResponse(head, credentials)))
       }
       if (!isOwn || authorizer === undefined) return sendWith()
-      const about = { server, method, url, refusals, awaitUser: visit.isBackground ? undefined : awaitUser }
-      return Effect.flatMap(authorizer.authorize(about), sendWith)
+      const attempt = { server, method, url, awaitUser: visit.isBackground ? undefined : awaitUser }
+      return Effect.flatMap(authorizer.authorize(attempt), sendWith)
     }
 
-    return attempt(visit.url, 0, 0)
+    return sendTo(visit.url, 0)
   }
 
   return { ...settings, send }

@@ -12,19 +12,20 @@ import * as Option from "effect/Option"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import type { TransportError } from "../../../protocol/Errors.ts"
-import { type Fetcher, networkError, type Response } from "./Fetcher.ts"
+import { type Fetcher, networkError, type Request, type Response } from "./Fetcher.ts"
 
 /** Effect's error holds the request with its headers, so only what lies under it is passed on. */
 const failure = (url: URL, { reason }: HttpClientError): TransportError =>
   networkError(url, ("cause" in reason && reason.cause) || reason.description || reason._tag)
 
-const responseOf = (url: URL, response: HttpClientResponse): Response => ({
+const responseOf = (request: Request, response: HttpClientResponse): Response => ({
+  request,
   status: response.status,
   header: (name) => response.headers[name],
   read: (take) =>
     Effect.catch(
       Stream.runForEachWhile(response.stream, (chunk) => Effect.succeed(!take(chunk))),
-      (error) => (error.reason._tag === "EmptyBodyError" ? Effect.void : Effect.fail(failure(url, error)))
+      (error) => (error.reason._tag === "EmptyBodyError" ? Effect.void : Effect.fail(failure(request.url, error)))
     )
 })
 
@@ -43,8 +44,9 @@ const over = Effect.fnUntraced(function* (client: HttpClient.HttpClient, trace: 
   const scoped = HttpClient.withScope(client)
   // Left to itself, `fetch` would follow a redirect to another origin and take the extra headers along.
   const options: RequestInit = { ...(yield* fetchOptionsOf(client)), redirect: "manual" }
-  return ({ body, headers, method, url }, use) =>
-    scoped
+  return (request, use) => {
+    const { body, headers, method, url } = request
+    return scoped
       .execute(
         HttpClientRequest.make(method as "POST")(url.href, {
           headers,
@@ -56,9 +58,10 @@ const over = Effect.fnUntraced(function* (client: HttpClient.HttpClient, trace: 
         Effect.updateService(HttpClient.TracerDisabledWhen, (usual) => (trace ? usual : () => true)),
         // A client that is set to fail on error statuses still has the response.
         Effect.catch((error) => (error.response ? Effect.succeed(error.response) : Effect.fail(failure(url, error)))),
-        Effect.flatMap((response) => use(responseOf(url, response))),
+        Effect.flatMap((response) => use(responseOf(request, response))),
         Effect.scoped
       )
+  }
 })
 
 /** Gives a way to open fetchers. Node's modules load only if they are used, so that other runtimes need none. */

@@ -92,7 +92,7 @@ export const open: (remote: Remote, receiver: Receiver) => Effect.Effect<Link["s
         const report = Effect.suspend(() =>
           status !== 401 && body.includes('"jsonrpc"') && outgoing.receive?.(body)
             ? Effect.void
-            : Effect.fail(refusal(url, response, body))
+            : Effect.fail(refusal(response, body))
         )
         return outgoing.handshake && suggestsLegacy(status) ? turnToLegacy(frame, outgoing, report) : report
       })

@@ -40,7 +40,7 @@ const get = (
   const from = lastEventId && { "last-event-id": String.fromCharCode(...new TextEncoder().encode(lastEventId)) }
   return remote.send(
     { method: "GET", url: remote.url, headers: { ...headers, ...from, accept: Events.mediaType }, isBackground },
-    (response) => (Events.isStream(response) ? use(response) : refuse(remote.url, response))
+    (response) => (Events.isStream(response) ? use(response) : refuse(response))
   )
 }
 

@@ -6,7 +6,6 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Redacted from "effect/Redacted"
-import * as Schedule from "effect/Schedule"
 import type * as Scope from "effect/Scope"
 import { ClientTransport, type Link, type Open, type Receiver } from "../../../core/Transport.ts"
 import type { TransportError } from "../../../protocol/Errors.ts"
@@ -24,9 +23,6 @@ interface Binding {
   readonly exchanges: boolean
   readonly open: (remote: Remote.Remote, receiver: Receiver) => Effect.Effect<Link["send"], TransportError, Scope.Scope>
 }
-
-/** A link that has ended is opened again once. If that fails, the next call tries, and fails at once in its turn. */
-const reconnect = Schedule.recurs(0)
 
 const layer = <R>(
   url: string | URL,
@@ -46,10 +42,10 @@ const layer = <R>(
       const connect: Open = Effect.fnUntraced(function* (accept) {
         const settings = yield* settle(url, options, authorizer)
         const receiver = accept({ exchanges, send: (frame, outgoing) => send(frame, outgoing) })
-        const remote = Remote.make(settings, yield* openFetcher, (step) => step)
+        const remote = Remote.make(settings, yield* openFetcher, (step) => receiver.patiently(step))
         const send: Link["send"] = yield* open(remote, receiver)
       })
-      return { connect, reconnect }
+      return { connect, reconnect: "onDemand" as const }
     })
   )
 

@@ -1,0 +1,32 @@
+/**
+ * Reads what a server asks for in `WWW-Authenticate`. Servers leave out quotes and commas that the grammar wants, and
+ * the meaning is plain all the same.
+ */
+export interface Challenge {
+  readonly error: string | undefined
+  readonly description: string | undefined
+  readonly metadataUrl: string | undefined
+  readonly scopes: ReadonlyArray<string>
+  readonly offersDpop: boolean
+}
+
+export const scopesIn = (text: string | undefined): ReadonlyArray<string> => text?.match(/\S+/g) ?? []
+
+const part = /([\w-]+)(?:\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*)))?/g
+
+export const read = (header = ""): Challenge => {
+  const parameters = new Map<string, string>()
+  let offersDpop = false
+  for (const [, name, quoted, bare] of header.matchAll(part)) {
+    const value = quoted?.replace(/\\(.)/g, "$1") ?? bare
+    if (value !== undefined) parameters.set(name!.toLowerCase(), value)
+    else offersDpop ||= name!.toLowerCase() === "dpop"
+  }
+  return {
+    offersDpop,
+    error: parameters.get("error"),
+    description: parameters.get("error_description"),
+    metadataUrl: parameters.get("resource_metadata"),
+    scopes: scopesIn(parameters.get("scope"))
+  }
+}
