@@ -5,7 +5,6 @@
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import { brief, TransportError } from "../../../protocol/Errors.ts"
-import { concat } from "../../Lines.ts"
 
 /** Headers by their lower-case names. */
 export type Headers = Readonly<Record<string, string>>
@@ -70,6 +69,6 @@ export const text = (response: Response, limit: number): Effect.Effect<string, T
     return (size += chunk.length) > limit
   })
   return Effect.flatMap(reading, () =>
-    size > limit ? Effect.fail(tooLarge(limit)) : Effect.succeed(decoder.decode(concat(chunks)))
+    size > limit ? Effect.fail(tooLarge(limit)) : Effect.succeed(decoder.decode(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks)))
   )
 }
