@@ -24,11 +24,10 @@ import * as Methods from "../protocol/Methods.ts"
 import * as Schemas from "../protocol/Schemas.ts"
 import * as Shape from "../protocol/Shape.ts"
 import * as Wire from "../protocol/Wire.ts"
-import { bindingOf, maxRounds } from "../server/Rounds.ts"
-import { Seal } from "../server/Seal.ts"
+import { maxRounds } from "../server/Rounds.ts"
 import { type Ask, askThrough } from "./Line.ts"
 import { askable, type Lines } from "./Lines.ts"
-import type { Parking } from "./Parking.ts"
+import { openFor, type Parking, sealFor } from "./Parking.ts"
 
 /** Forwards the request that is being served, with these params. */
 export type Send = <P extends Wire.Resumable, R extends Wire.WithMeta>(
@@ -111,7 +110,7 @@ export const make = ({ lines, name, parking, timeout }: Settings): Send => {
           unreadable(method.name, why)
         )
         if (call.revision.stateless) {
-          const sealed = requestState && (yield* (yield* Seal.current).seal(requestState, bindingOf(call)))
+          const sealed = requestState && (yield* sealFor(call, requestState))
           return yield* call.suspend({
             ...onward(interim as Wire.Interim & Wire.WithMeta, "requestState"),
             requestState: sealed
@@ -169,8 +168,7 @@ export const make = ({ lines, name, parking, timeout }: Settings): Send => {
       const { requestState } = params
       if (lines.isStateless()) {
         if (!requestState || !call.revision.stateless) return direct(params)
-        const opened = Effect.flatMap(Seal.current, (seal) => seal.open(requestState, bindingOf(call)))
-        return Effect.flatMap(opened, (own) => direct({ ...params, requestState: own }))
+        return Effect.flatMap(openFor(call, requestState), (own) => direct({ ...params, requestState: own }))
       }
       const canBeAsked = method.subject !== undefined && Object.values(askable(call.caller)).some(Boolean)
       if (!call.revision.stateless) return direct(params, canBeAsked ? askThrough(call) : undefined)

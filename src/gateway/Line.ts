@@ -7,6 +7,7 @@ import * as Deferred from "effect/Deferred"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
+import * as Latch from "effect/Latch"
 import type * as Scope from "effect/Scope"
 import { Client, type Options as ClientOptions, type Service } from "../client/Client.ts"
 import type { Connection } from "../core/Connection.ts"
@@ -54,6 +55,13 @@ export const askThrough =
 
 const [firstDelay, longestDelay] = [100, 30_000]
 
+/**
+ * A line opens with its first call already waiting, which would overtake the roots that a server asks for on
+ * connecting. Nothing says when a server has applied them, so it is given a moment.
+ */
+const rootsTakeEffect = (answered: Latch.Latch): Effect.Effect<void> =>
+  Effect.andThen(Effect.timeoutOption(answered.await, "10 seconds"), Effect.sleep("200 millis"))
+
 export class Line {
   readonly guests: Set<Guest> = new Set()
   /** The downstream session that has this line to itself. It hears what comes between calls. */
@@ -61,6 +69,7 @@ export class Line {
   private readonly settings: Settings
   private readonly fork: Fork
   private ready = Deferred.makeUnsafe<Service, RequestError>()
+  private rootsAnswered: Latch.Latch | undefined
   private keeper: Fiber.Fiber<unknown> | undefined
 
   constructor(settings: Settings, fork: Fork) {
@@ -92,10 +101,12 @@ export class Line {
   private keep(capabilities: Wire.ClientCapabilities, delay: number): Effect.Effect<never, never, ClientTransport> {
     const { client: options, mirror, name } = this.settings
     const handlers = this.handlers(capabilities)
+    const rootsSettled = Effect.suspend(() => (this.rootsAnswered ? rootsTakeEffect(this.rootsAnswered) : Effect.void))
     const connected = Effect.gen({ self: this }, function* () {
       this.expect()
       const client = yield* Client.make({ ...options, ...handlers })
       yield* mirror(this, client)
+      yield* rootsSettled
       yield* Deferred.succeed(this.ready, client)
       const error = yield* client.ended
       this.expect()
@@ -117,9 +128,11 @@ export class Line {
   private handlers({ elicitation, roots, sampling }: Wire.ClientCapabilities): ClientOptions {
     const elicit = (params: Wire.FormRequest | Wire.UrlRequest) => this.ask(Methods.Elicit, params)
     // Servers ask for roots as soon as they are connected, when there may be nobody to ask.
-    const listRoots = Effect.suspend(() =>
-      this.session || this.audience("ask").length > 0 ? this.ask(Methods.ListRoots, {}) : Effect.succeed({ roots: [] })
-    )
+    const listRoots = Effect.suspend(() => {
+      if (!this.session && this.audience("ask").length === 0) return Effect.succeed({ roots: [] })
+      const answered = (this.rootsAnswered = Latch.makeUnsafe())
+      return Effect.ensuring(this.ask(Methods.ListRoots, {}), answered.open)
+    })
     return {
       elicit: elicitation && (elicitation.form || !elicitation.url) ? elicit : undefined,
       visit: elicitation?.url && elicit,

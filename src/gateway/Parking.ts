@@ -12,6 +12,7 @@ import type { Incoming } from "../core/Connection.ts"
 import { ProtocolError } from "../protocol/Errors.ts"
 import type * as Wire from "../protocol/Wire.ts"
 import { bindingOf, patience } from "../server/Rounds.ts"
+import { Seal } from "../server/Seal.ts"
 import type { Ask } from "./Line.ts"
 
 /** A call to the upstream. `current` is the request that waits for it. */
@@ -37,14 +38,20 @@ interface Running {
 
 interface Parked {
   readonly running: Running
-  readonly binding: string
   readonly expiry: Fiber.Fiber<void>
 }
 
 const gone = ProtocolError.of(
   "InvalidParams",
-  "The requestState has expired, was already used, or belongs to another request or caller. The call may have run in part."
+  "The requestState has expired or was already used. The call may have run in part."
 )
+
+/** State for a caller to bring back. It is of no use to another caller, or with other arguments. */
+export const sealFor = (call: Incoming, state: string): Effect.Effect<string, ProtocolError> =>
+  Effect.flatMap(Seal.current, (seal) => seal.seal(state, bindingOf(call)))
+
+export const openFor = (call: Incoming, sealed: string): Effect.Effect<string, ProtocolError> =>
+  Effect.flatMap(Seal.current, (seal) => seal.open(sealed, bindingOf(call)))
 
 export const make: (maxParked: number) => Effect.Effect<Parking, never, Scope.Scope> = Effect.fnUntraced(
   function* (maxParked) {
@@ -52,14 +59,15 @@ export const make: (maxParked: number) => Effect.Effect<Parking, never, Scope.Sc
     const parked = new Map<string, Parked>()
 
     const park = Effect.fnUntraced(function* (running: Running) {
+      const ticket = crypto.randomUUID()
+      const requestState = yield* sealFor(running.call, ticket)
       if (parked.size >= maxParked) {
         running.call.started = true
         return yield* ProtocolError.of("Unavailable", `Too many calls wait for answers; the limit is ${maxParked}`)
       }
-      const requestState = crypto.randomUUID()
-      const expire = Effect.suspend(() => (parked.delete(requestState) ? Fiber.interrupt(running.fiber) : Effect.void))
+      const expire = Effect.suspend(() => (parked.delete(ticket) ? Fiber.interrupt(running.fiber) : Effect.void))
       const expiry = yield* Effect.forkIn(Effect.delay(expire, patience), scope)
-      parked.set(requestState, { running, binding: bindingOf(running.call), expiry })
+      parked.set(ticket, { running, expiry })
       const inputRequests = Object.fromEntries([...running.questions].map(([key, { question }]) => [key, question]))
       return { resultType: "input_required", inputRequests, requestState }
     })
@@ -105,12 +113,12 @@ export const make: (maxParked: number) => Effect.Effect<Parking, never, Scope.Sc
     })
 
     const resume: Parking["resume"] = (call, { inputResponses = {}, requestState = "" }) =>
-      Effect.suspend(() => {
-        const found = parked.get(requestState)
+      Effect.flatMap(openFor(call, requestState), (ticket) => {
+        const found = parked.get(ticket)
         call.started = true
-        if (found?.binding !== bindingOf(call)) return Effect.fail(gone)
+        if (found === undefined) return Effect.fail(gone)
         const { expiry, running } = found
-        parked.delete(requestState)
+        parked.delete(ticket)
         expiry.interruptUnsafe()
         running.call = call
         for (const [key, { answer }] of running.questions) {

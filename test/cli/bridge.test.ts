@@ -1,6 +1,7 @@
 import { once } from "node:events"
 import { createServer, request } from "node:http"
 import type { AddressInfo } from "node:net"
+import { pathToFileURL } from "node:url"
 import { Client as ClientV2, StreamableHTTPClientTransport as HttpV2 } from "@modelcontextprotocol/client"
 import { StdioClientTransport as StdioV2 } from "@modelcontextprotocol/client/stdio"
 import { Client as ClientV1 } from "@modelcontextprotocol/sdk/client/index.js"
@@ -8,7 +9,7 @@ import { StdioClientTransport as StdioV1 } from "@modelcontextprotocol/sdk/clien
 import { StreamableHTTPClientTransport as HttpV1 } from "@modelcontextprotocol/sdk/client/streamableHttp.js"
 import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js"
 import { describe, expect, it, onTestFinished, vi } from "vitest"
-import { bin, fileOf, listening, on, run, scripts } from "./support.ts"
+import { bin, fileOf, folder, listening, on, run, scripts } from "./support.ts"
 
 const info = { name: "test", version: "1" }
 const capabilities = { elicitation: { form: {} } }
@@ -45,6 +46,19 @@ describe("on stdio", () => {
     expect(client.getNegotiatedProtocolVersion()).toBe("2026-07-28")
     expect(textOf(await client.callTool({ name: "get-sum", arguments: { a: 40, b: 2 } }))).toContain("42")
     expect(textOf(await client.callTool({ name: "trigger-elicitation-request", arguments: {} }))).toContain("Name: Ada")
+  })
+
+  it("the roots that an old server asks for on connecting reach it", async () => {
+    const root = folder()
+    const client = new ClientV2(info, {
+      capabilities: { roots: {} },
+      versionNegotiation: { mode: { pin: "2026-07-28" } }
+    })
+    client.setRequestHandler("roots/list", () => ({ roots: [{ uri: pathToFileURL(root).href }] }))
+    onTestFinished(() => client.close())
+    await client.connect(new StdioV2(bridgeTo(on("filesystem"))))
+    const allowed = async () => textOf(await client.callTool({ name: "list_allowed_directories" }))
+    await expect.poll(allowed, { timeout: 30_000 }).toContain(root)
   })
 
   it("a resource that a call adds to the upstream's session is listed and read", async () => {
