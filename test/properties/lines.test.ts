@@ -1,0 +1,51 @@
+import { expect } from "@effect/vitest"
+import { Arbitrary } from "effect"
+import { Arbitraries } from "mcp-effect/testing"
+import { integer, pick } from "../../src/testing/arbitrary/Basics.ts"
+import { splitter } from "../../src/transport/Lines.ts"
+import { property } from "./property.ts"
+
+const split = (chunks: ReadonlyArray<Uint8Array>, limit: number) => {
+  const lines = splitter(limit)
+  return [...chunks.flatMap((chunk) => lines.push(chunk)), ...lines.end()]
+}
+
+const chunked = (texts: Arbitrary.Arbitrary<string>) =>
+  Arbitrary.flatMap(texts, (text) =>
+    Arbitrary.all({
+      text: Arbitrary.Constant(text),
+      chunks: Arbitraries.chunksOf(Buffer.from(text)),
+      limit: integer(512, 1500)
+    })
+  )
+
+const joined = (parts: Arbitrary.Arbitrary<string>) => Arbitrary.map(Arbitrary.array(parts), (all) => all.join(""))
+const noise = joined(pick(["\n", "\n", "\r\n", "\ufeff", " ", "a", "北😀", "x".repeat(300), "é".repeat(400)]))
+
+property(
+  "lines do not depend on where the chunks end",
+  chunked(noise),
+  ({ chunks, limit, text }) => {
+    expect(split(chunks, limit)).toEqual(split([Buffer.from(text)], limit))
+  },
+  { runs: 1000 }
+)
+
+const frames = joined(
+  Arbitrary.map(
+    Arbitrary.all([Arbitraries.json, integer(0, 500)]),
+    ([json, pad]) => `${JSON.stringify([json, "é".repeat(pad)])}\n`
+  )
+)
+
+property(
+  "each line within the limit comes out whole, and each other is reported once",
+  chunked(frames),
+  ({ chunks, limit, text }) => {
+    const expected = text
+      .split("\n")
+      .slice(0, -1)
+      .map((line) => (Buffer.byteLength(line) <= limit ? line : "too large"))
+    expect(split(chunks, limit).map((line) => (typeof line === "string" ? line : "too large"))).toEqual(expected)
+  }
+)
