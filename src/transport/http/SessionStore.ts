@@ -5,8 +5,11 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import * as Predicate from "effect/Predicate"
+import * as Schema from "effect/Schema"
 import type { Frame, SessionState } from "../../core/Transport.ts"
 import type { ProtocolError } from "../../protocol/Errors.ts"
+import * as Revision from "../../protocol/Revision.ts"
 
 /** A session, as plain JSON. */
 export interface StoredSession {
@@ -17,6 +20,16 @@ export interface StoredSession {
   readonly state: SessionState
 }
 
+const isState = (state: unknown): state is SessionState =>
+  Predicate.isObject(state) && Revision.find(state.version) !== undefined
+
+/** Checks a session that another process wrote. Whatever a later release adds to the state is kept. */
+export const StoredSession: Schema.Codec<StoredSession> = Schema.Struct({
+  serial: Schema.Int,
+  owner: Schema.optional(Schema.String),
+  state: Schema.declare(isState)
+})
+
 /** One event in the stream that answers a POST, as plain JSON. */
 export interface StoredEvent {
   readonly index: number
@@ -24,6 +37,13 @@ export interface StoredEvent {
   /** Nothing follows it. */
   readonly last?: boolean | undefined
 }
+
+/** Checks an event that another process wrote. */
+export const StoredEvent: Schema.Codec<StoredEvent> = Schema.Struct({
+  index: Schema.Int,
+  frame: Schema.optional(Schema.String),
+  last: Schema.optional(Schema.Boolean)
+})
 
 type Stored<A> = Effect.Effect<A, ProtocolError>
 

@@ -3,5 +3,5 @@
  */
 export { Authorizer } from "./client/Authorizer.ts"
 export * as Http from "./Http.ts"
-export { SessionStore, type StoredEvent, type StoredSession } from "./SessionStore.ts"
+export { SessionStore, StoredEvent, StoredSession } from "./SessionStore.ts"
 export { InvalidToken, type Verified, Verifier, VerifierUnavailable } from "./Verifier.ts"

@@ -116,7 +116,7 @@ export class LiveSession implements Owner, Keeper {
       this.followers.set(response, appended)
       response.onEnd(() => this.followers.delete(response))
       // If the store fails now, the client comes back again and is told so.
-      return Effect.map(Effect.ignore(follow(read, from, response, appended)), () => response.end())
+      return Effect.map(Effect.ignoreCause(follow(read, from, response, appended)), () => response.end())
     })
   }
 
@@ -130,19 +130,21 @@ export class LiveSession implements Owner, Keeper {
 
   // ---- State
 
-  adopt(stored: StoredSession): void {
-    if (stored.serial < this.stored.serial) return
-    if (stored.serial > this.stored.serial) this.receiver.restore((this.held = stored.state))
+  /** Takes the stored session if it is newer, and says whether it was. */
+  adopt(stored: StoredSession): boolean {
+    if (stored.serial <= this.stored.serial) return false
     this.stored = stored
+    this.receiver.restore((this.held = stored.state))
+    return true
   }
 
   private save(after: SessionState): Effect.Effect<void, ProtocolError> {
-    const { store, ttl } = this.home
+    const { store, tell, ttl } = this.home
     const before = this.held
     this.held = after
     const attempt: Effect.Effect<void, ProtocolError> = Effect.gen({ self: this }, function* () {
       const next = { ...this.stored, serial: this.stored.serial + 1, state: merge(before, after, this.stored.state) }
-      if (yield* store.save(this.id, next, ttl)) return this.adopt(next)
+      if (yield* store.save(this.id, next, ttl)) return void this.adopt(next)
       const current = yield* store.load(this.id, ttl)
       if (current === undefined) return yield* ProtocolError.of("InvalidRequest", "The session has ended")
       // It is taken even if older, as a store that was restored from a backup has lost changes.
@@ -151,7 +153,8 @@ export class LiveSession implements Owner, Keeper {
     })
     return this.saving.withPermit(attempt).pipe(
       Effect.onError(() => Effect.sync(() => this.receiver.restore((this.held = this.stored.state)))),
-      Effect.andThen(this.home.tell?.({ session: this.id, news: "changed" }) ?? Effect.void)
+      // The others hear before the client does, so that they deliver the first update of a new subscription.
+      Effect.flatMap(() => tell?.({ session: this.id, news: "changed", stored: this.stored }) ?? Effect.void)
     )
   }
 

@@ -63,12 +63,7 @@ export const pathsOf = ({
   sessions,
   ssePath
 }: EndpointOptions): { readonly path: string; readonly ssePath: string | undefined } => {
-  const beside =
-    sessions === false
-      ? false
-      : withoutSlash(path)
-          .replace(/[^/]*$/, "sse")
-          .replace(/^sse/, "/sse")
+  const beside = sessions === false ? false : `${withoutSlash(path).replace(/\/[^/]*$/, "")}/sse`
   const legacy = ssePath ?? beside
   return { path, ssePath: legacy === false || legacy === path ? undefined : legacy }
 }

@@ -8,17 +8,20 @@ import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import type * as Bus from "../../../core/Bus.ts"
 import type { ProtocolError } from "../../../protocol/Errors.ts"
+import { StoredSession } from "../SessionStore.ts"
 
 const Message = Schema.Struct({
   from: Schema.String,
   session: Schema.String,
   /**
-   * - `changed`: the stored session was changed or removed.
+   * - `changed`: it is now `stored`.
+   * - `ended`: the client deleted it.
    * - `listening`: the client opened its GET stream at the sender.
    * - `appended`: one of its stored streams grew.
    * - `stray`: the client sent `frame`, an answer or a cancellation that the sender was not waiting for.
    */
-  news: Schema.Literals(["changed", "listening", "appended", "stray"]),
+  news: Schema.Literals(["changed", "ended", "listening", "appended", "stray"]),
+  stored: Schema.optional(StoredSession),
   frame: Schema.optional(Schema.String)
 })
 

@@ -80,22 +80,26 @@ export const make: (site: Site, options: SessionOptions) => Effect.Effect<Sessio
       return session
     }
 
-    /** Renews a session that is live here, and learns what other replicas have done to it. */
-    const reload = (id: string): Effect.Effect<void> =>
-      Effect.ignore(Effect.map(store.load(id, ttl), (stored) => (stored ? live.get(id)?.adopt(stored) : forget(id))))
+    /** Renews a session that is in use here, and makes up for any news of it that was lost. */
+    const reload = (session: LiveSession): Effect.Effect<void> =>
+      Effect.map(store.load(session.id, ttl), (stored) => {
+        if (stored === undefined) forget(session.id)
+        else if (session.adopt(stored)) session.receiver.refresh()
+      }).pipe(Effect.ignore)
 
     const reloadBusy = Effect.suspend(() =>
       Effect.forEach(
         [...live.values()].filter(({ isBusy }) => isBusy),
-        ({ id }) => reload(id),
+        reload,
         { concurrency: 64, discard: true }
       )
     )
 
-    const onNews = ({ frame, news, session: id }: Replicas.News): void => {
+    const onNews = ({ frame, news, session: id, stored }: Replicas.News): void => {
       const session = live.get(id)
       if (session === undefined) return
-      if (news === "changed") site.fork(Effect.andThen(reload(id), Effect.void))
+      if (stored !== undefined) session.adopt(stored)
+      else if (news === "ended") forget(id)
       else if (news === "listening") session.notifications.detach()
       else if (news === "appended") session.wakeFollowers()
       else if (frame !== undefined) session.relay(frame)
@@ -130,13 +134,22 @@ export const make: (site: Site, options: SessionOptions) => Effect.Effect<Sessio
       const act = (session: LiveSession | void): Work | void =>
         session && session.stored.owner === caller?.subject ? action(session) : reject(exchange, unknownSession)
       const work = shared ? Effect.flatMap(find(id, caller), (found) => act(found) ?? Effect.void) : act(live.get(id))
-      if (work) site.fork(Effect.catch(work, ({ message }) => Effect.succeed(reject(exchange, unavailable(message)))))
+      const refuse = (message: string): Effect.Effect<void> => Effect.sync(() => reject(exchange, unavailable(message)))
+      const onDefect = (defect: unknown): Effect.Effect<void> =>
+        Effect.andThen(Effect.logError("The session store failed", defect), refuse("The session store failed"))
+      if (work)
+        site.fork(
+          work.pipe(
+            Effect.catch(({ message }) => refuse(message)),
+            Effect.catchDefect(onDefect)
+          )
+        )
     }
 
     const end: Sessions["end"] = Effect.fnUntraced(function* (id) {
       yield* store.remove(id)
       forget(id)
-      if (tell) yield* Effect.ignore(tell({ session: id, news: "changed" }))
+      if (tell) yield* Effect.ignore(tell({ session: id, news: "ended" }))
     })
 
     const shutDown = Effect.gen(function* () {
