@@ -40,7 +40,7 @@ export const capabilitiesOf = ({
 }: Handlers<unknown>): Wire.ClientCapabilities => ({
   elicitation: (elicit ?? visit) && { form: elicit && {}, url: visit && {} },
   sampling: sample && { tools: samplesWithTools ? {} : undefined },
-  roots: roots && {}
+  roots: roots && { listChanged: true }
 })
 
 const refuse = (why: string): Effect.Effect<never, ProtocolError> => Effect.fail(ProtocolError.of("InvalidParams", why))

@@ -74,7 +74,7 @@ export interface Service extends Features.Features {
   readonly ping: Effect.Effect<void, RequestError>
   /** Sends a request of any method. */
   readonly request: Requests.Send
-  /** Sends a notification of any method. */
+  /** Sends a notification of any method, unless the revision in use lacks it. */
   readonly notify: <P>(method: Methods.Notification<P>, params: P) => Effect.Effect<void, RequestError>
   /** Handles a notification from the server until the scope closes. */
   readonly hear: <P>(
@@ -170,7 +170,8 @@ const make = Effect.fnUntraced(function* <R>(options: Options<R>) {
     notify: (method, params) =>
       Effect.flatMap(
         Effect.suspend(() => connector.live(timeout)),
-        (live) => live.connection.notify(method, params, live.envelope)
+        (live) =>
+          Methods.existsIn(method, live.revision) ? live.connection.notify(method, params, live.envelope) : Effect.void
       )
   }
   return client

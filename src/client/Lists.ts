@@ -21,12 +21,10 @@ const maxPages = 10_000
 
 const shapes = Record.map(Schemas.listings, (schema) => Shape.wire<Item>(schema))
 
-const keyOf = (list: Wire.ListName, item: Item): unknown =>
-  list === "resources"
-    ? (item as Wire.Resource).uri
-    : list === "resourceTemplates"
-      ? (item as Wire.ResourceTemplate).uriTemplate
-      : item.name
+const keyFields = { tools: "name", prompts: "name", resources: "uri", resourceTemplates: "uriTemplate" } as const
+
+/** Adds the value, and says whether it had not been seen before. */
+const isNew = <A>(seen: Set<A>, value: A): boolean => !seen.has(value) && seen.add(value).has(value)
 
 export const stream = <List extends Wire.ListName>(
   connector: Connector,
@@ -42,6 +40,12 @@ export const stream = <List extends Wire.ListName>(
     // Many servers that have resources do not know the method for templates.
     const mayLack = list === "resourceTemplates" || !server.capabilities[list as Wire.Watchable]
 
+    const check = (raw: unknown): Effect.Effect<Item, string> =>
+      Effect.flatMapEager(shapes[list].decode(raw), (item) => {
+        const problem = mirrors && Claims.problemWith((item as Wire.Tool).inputSchema)
+        return problem ? Effect.fail(problem) : Effect.succeed(item)
+      })
+
     const read = Effect.fnUntraced(function* (cursor: string | undefined) {
       const page = yield* Effect.catchReason(
         send(method, { cursor }, options),
@@ -51,20 +55,12 @@ export const stream = <List extends Wire.ListName>(
       )
       const items: Array<Item> = []
       for (const raw of page?.[list] ?? []) {
-        const decoded = yield* Effect.result(shapes[list].decode(raw))
-        const item = decoded._tag === "Success" ? decoded.success : undefined
-        const problem =
-          decoded._tag === "Failure" ? decoded.failure : mirrors && Claims.problemWith((item as Wire.Tool).inputSchema)
-        if (problem)
-          yield* Effect.logWarning(
-            `Skipped ${brief(JSON.stringify(raw), 80)} in ${method.name}: ${JSON.stringify(problem)}`
-          )
-        else if (keys.size < keys.add(keyOf(list, item!)).size) items.push(item!)
+        const item = yield* Effect.catchEager(check(raw), (problem) =>
+          Effect.logWarning(`Skipped ${brief(JSON.stringify(raw), 80)} in ${method.name}: ${JSON.stringify(problem)}`)
+        )
+        if (item && isNew(keys, Reflect.get(item, keyFields[list]))) items.push(item)
       }
-      const next = Option.filter(
-        Option.fromUndefinedOr(page?.nextCursor),
-        (each) => cursors.size < cursors.add(each).size
-      )
+      const next = Option.filter(Option.fromUndefinedOr(page?.nextCursor), (each) => isNew(cursors, each))
       if (cursors.size >= maxPages) return yield* unreadable(method.name, `more than ${maxPages} pages`)
       return [items as Array<Wire.Listings[List]>, next] as const
     })

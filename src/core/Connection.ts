@@ -130,8 +130,8 @@ export interface Incoming {
   readonly connection: Connection
   readonly claims: Claims | undefined
   readonly caller: Caller
-  /** Whether anything has read `caller`, in which case the result must not be cached for others. */
-  readonly personal: boolean
+  /** Whether the result may depend on who asked, and so must not be cached for others. Reading `caller` sets it. */
+  personal: boolean
   /** Set when a body begins. From then on a `ProtocolError` can no longer answer `tools/call`. */
   started: boolean
   readonly progress: (progress: Wire.Progress) => Effect.Effect<void>

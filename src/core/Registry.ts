@@ -87,8 +87,11 @@ export interface Service {
   readonly list: <K extends Kind>(kind: K) => ReadonlyArray<Entries[K]>
   /** Whether there has ever been an entry of this kind. */
   readonly offers: (kind: Kind) => boolean
-  /** The resource with this URI, or else the matching template that has the longest prefix. */
-  readonly resolve: (uri: string) => Entries["resources" | "resourceTemplates"] | undefined
+  /** The resource with this URI, or else the matching template that has the longest prefix, of those that pass the test. */
+  readonly resolve: (
+    uri: string,
+    exists: (entry: Entry) => boolean
+  ) => Entries["resources" | "resourceTemplates"] | undefined
   readonly announce: (change: Wire.Change) => Effect.Effect<void>
   /** Calls the listener for each change until the scope closes. */
   readonly watch: (listener: (change: Wire.Change) => void) => Effect.Effect<void, never, Scope.Scope>
@@ -110,9 +113,9 @@ const indexOf = memoise((templates: ReadonlyArray<Template>) => {
     if (!byPrefix.get(template.prefix)?.push(template)) byPrefix.set(template.prefix, [template])
   }
   const lengths = [...new Set(templates.map(({ prefix }) => prefix.length))].sort((a, b) => b - a)
-  return (uri: string): Template | undefined => {
+  return (uri: string, exists: (entry: Entry) => boolean): Template | undefined => {
     for (const length of lengths) {
-      const found = byPrefix.get(uri.slice(0, length))?.find((template) => template.matches(uri))
+      const found = byPrefix.get(uri.slice(0, length))?.find((template) => template.matches(uri) && exists(template))
       if (found) return found
     }
     return undefined
@@ -147,7 +150,10 @@ const make = (): Service => {
     list,
     announce,
     offers: (kind) => tables.has(kind),
-    resolve: (uri) => get("resources", uri) ?? indexOf(list("resourceTemplates"))(uri),
+    resolve: (uri, exists) => {
+      const exact = get("resources", uri)
+      return exact && exists(exact) ? exact : indexOf(list("resourceTemplates"))(uri, exists)
+    },
     add: (kind, entry) =>
       Effect.acquireRelease(
         Effect.suspend(() => {

@@ -61,7 +61,10 @@ const scan = (inputSchema: JsonObject): Result.Result<ReadonlyArray<Annotated>, 
       if (typeof name !== "string" || !/^[\w!#$%&'*+.^`|~-]+$/.test(name)) problem("is not a header name")
       else if (found.some((other) => other.header === header)) problem("is used twice")
       else if (!path?.length) problem("is not on a plain property")
-      else if (types.some((type) => type !== "string" && type !== "integer" && type !== "boolean")) {
+      else if (
+        types.length === 0 ||
+        types.some((type) => type !== "string" && type !== "integer" && type !== "boolean")
+      ) {
         problem("needs a string, an integer or a boolean")
       } else found.push({ header, path })
     }

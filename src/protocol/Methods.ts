@@ -155,6 +155,12 @@ export const SetLevel: Request<{ readonly level: Wire.LogLevel }, Wire.WithMeta>
   handshake
 )
 
+/** Tells the server to ask for the roots again. */
+export const RootsChanged: Notification<Wire.WithMeta> = {
+  ...notification("notifications/roots/list_changed", Empty),
+  ...handshake
+}
+
 // ---- From server to client. In the stateless era the three questions travel inside results instead.
 
 /** Asks the user. */

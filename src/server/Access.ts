@@ -3,7 +3,7 @@
  */
 import * as Effect from "effect/Effect"
 import type { Incoming } from "../core/Connection.ts"
-import type { Entry, Work } from "../core/Registry.ts"
+import type { Entries, Entry, Service, Work } from "../core/Registry.ts"
 import { ProtocolError } from "../protocol/Errors.ts"
 
 export const isVisible = (entry: Entry, call: Incoming): boolean => entry.visible?.(call.caller) ?? true
@@ -20,5 +20,22 @@ export const use = <E extends Entry, A>(
   if (scopes && !scopes.every(call.caller.hasScope)) {
     return Effect.fail(ProtocolError.of("Forbidden", `${key} needs the scopes: ${scopes.join(" ")}`, { scopes }))
   }
-  return around ? around(Effect.suspend(() => work(entry))) : work(entry)
+  if (around === undefined) return work(entry)
+  // Middleware may look at anything about the caller.
+  call.personal = true
+  return around(Effect.suspend(() => work(entry)))
 }
+
+/** Does the work on the resource or template that serves this URI for this caller. */
+export const useResource = <A>(
+  registry: Service,
+  uri: string,
+  call: Incoming,
+  work: (entry: Entries["resources" | "resourceTemplates"]) => Work<A>
+): Work<A> =>
+  use(
+    registry.resolve(uri, (entry) => isVisible(entry, call)),
+    call,
+    () => ProtocolError.resourceNotFound(uri),
+    work
+  )

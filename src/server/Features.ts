@@ -69,17 +69,10 @@ const callTool = (registry: Registry.Service): Route =>
 
 const readResource = (registry: Registry.Service): Route =>
   onRequest(Methods.ReadResource, (params, call) => {
-    const resource = registry.resolve(params.uri)
-    const read = Access.use(
-      resource,
-      call,
-      () => ProtocolError.resourceNotFound(params.uri),
-      ({ handle }) => handle(params)
-    )
+    const read = Access.useResource(registry, params.uri, call, ({ handle }) => handle(params))
     return Effect.map(read, (result): Wire.ReadResourceResult => {
       if (params.inputResponses || params.requestState) return { ...result, ...cacheFields(undefined) }
-      // Middleware may have looked at anything about the caller.
-      return call.personal || resource?.around ? { ...result, cacheScope: "private" } : result
+      return call.personal ? { ...result, cacheScope: "private" } : result
     })
   })
 

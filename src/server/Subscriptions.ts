@@ -9,6 +9,7 @@ import { type Connection, type Incoming, onRequest, type Route } from "../core/C
 import type * as Registry from "../core/Registry.ts"
 import type { SessionState } from "../core/Transport.ts"
 import * as Changes from "../protocol/Changes.ts"
+import { memoise } from "../protocol/compile.ts"
 import { ProtocolError } from "../protocol/Errors.ts"
 import * as Methods from "../protocol/Methods.ts"
 import * as Wire from "../protocol/Wire.ts"
@@ -25,6 +26,27 @@ export interface Subscriptions {
 
 const [maxResources, maxUriLength] = [1024, 8192]
 
+interface Session {
+  readonly subscriber: Subscriber
+  /** A session's subscription outlives its request, and so has a Scope of its own. */
+  readonly scopes: Map<string, Scope.Closeable>
+}
+
+const release = ({ scopes }: Session, uri: string): Effect.Effect<void> =>
+  Effect.suspend(() => {
+    const scope = scopes.get(uri)
+    scopes.delete(uri)
+    return scope ? Scope.close(scope, Exit.void) : Effect.void
+  })
+
+const including = (uri: string, uris: ReadonlyArray<string>): ReadonlyArray<string> => [...new Set(uris).add(uri)]
+
+const withinLimits = (uris: ReadonlyArray<string>): Registry.Work<void> => {
+  if (uris.length <= maxResources && uris.every((uri) => uri.length <= maxUriLength)) return Effect.void
+  const limit = `A subscriber follows at most ${maxResources} URIs of ${maxUriLength} characters`
+  return Effect.fail(ProtocolError.of("InvalidParams", limit))
+}
+
 /** Changes part of a session's state. A transport that keeps no sessions has none to change. */
 export const amend = (
   call: Incoming,
@@ -40,77 +62,46 @@ export const make = (
   hub: Hub,
   capabilities: () => Wire.ServerCapabilities
 ): Subscriptions => {
-  const sessions = new WeakMap<Connection, Subscriber>()
+  const sessionOf = memoise((connection: Connection): Session => {
+    const subscriber = hub.subscriber((change) =>
+      Changes.send(change, (method, params) => connection.notify(method, params))
+    )
+    const session = { subscriber, scopes: new Map<string, Scope.Closeable>() }
+    connection.onEnd(() => {
+      subscriber.follow([])
+      for (const uri of session.scopes.keys()) Effect.runFork(release(session, uri))
+    })
+    return session
+  })
 
   const onState: Subscriptions["onState"] = (connection, { subscriptions = [] }) => {
-    if (!sessions.has(connection)) {
-      const subscriber = hub.subscriber((change) =>
-        Changes.send(change, (method, params) => connection.notify(method, params))
-      )
-      sessions.set(connection, subscriber)
-      connection.onEnd(() => subscriber.follow([]))
-    }
     const offered = capabilities()
-    sessions
-      .get(connection)!
-      .follow([...Changes.watchable.filter((list) => offered[list]), ...subscriptions.map(Changes.topicOfUri)])
+    const lists = Changes.watchable.filter((list) => offered[list])
+    sessionOf(connection).subscriber.follow([...lists, ...subscriptions.map(Changes.topicOfUri)])
   }
-
-  const withinLimits = (uris: ReadonlyArray<string>): Registry.Work<void> =>
-    uris.length > maxResources || uris.some((uri) => uri.length > maxUriLength)
-      ? Effect.fail(
-          ProtocolError.of(
-            "InvalidParams",
-            `A subscriber follows at most ${maxResources} URIs of ${maxUriLength} characters`
-          )
-        )
-      : Effect.void
 
   /** Whoever may not read a resource may not learn when it changes. */
   const admit = (uri: string, call: Incoming, scope: Scope.Scope): Registry.Work<void> =>
-    Access.use(
-      registry.resolve(uri),
-      call,
-      () => ProtocolError.resourceNotFound(uri),
-      ({ follow }) => (follow ? Scope.provide(follow(uri), scope) : Effect.void)
-    )
-
-  // A session's subscription outlives its request, and so has a Scope of its own.
-  const scopes = new WeakMap<Connection, Map<string, Scope.Closeable>>()
-  const scopesOf = (connection: Connection): Map<string, Scope.Closeable> => {
-    if (!scopes.has(connection)) {
-      scopes.set(connection, new Map())
-      connection.onEnd(() => scopesOf(connection).forEach((_, uri) => Effect.runFork(release(connection, uri))))
-    }
-    return scopes.get(connection)!
-  }
-  const release = (connection: Connection, uri: string): Effect.Effect<void> =>
-    Effect.suspend(() => {
-      const scope = scopesOf(connection).get(uri)
-      scopesOf(connection).delete(uri)
-      return scope ? Scope.close(scope, Exit.void) : Effect.void
-    })
+    Access.useResource(registry, uri, call, ({ follow }) => (follow ? Scope.provide(follow(uri), scope) : Effect.void))
 
   const subscribe = onRequest(
     Methods.Subscribe,
     Effect.fnUntraced(function* ({ uri }, call) {
-      const added = (state: SessionState | undefined): ReadonlyArray<string> => [
-        ...new Set(state?.subscriptions).add(uri)
-      ]
-      yield* withinLimits(added(call.connection.state))
-      const [earlier, scope] = [scopesOf(call.connection).get(uri), yield* Scope.make()]
-      scopesOf(call.connection).set(uri, scope)
+      const session = sessionOf(call.connection)
+      yield* withinLimits(including(uri, [...(call.connection.state?.subscriptions ?? []), ...session.scopes.keys()]))
+      const [earlier, scope] = [session.scopes.get(uri), yield* Scope.make()]
+      session.scopes.set(uri, scope)
       yield* admit(uri, call, scope).pipe(
-        Effect.onError(() => release(call.connection, uri)),
+        Effect.onError(() => release(session, uri)),
         Effect.ensuring(earlier ? Scope.close(earlier, Exit.void) : Effect.void)
       )
-      return yield* amend(call, (state) => ({ subscriptions: added(state) }))
+      return yield* amend(call, ({ subscriptions = [] }) => ({ subscriptions: including(uri, subscriptions) }))
     })
   )
 
   const unsubscribe = onRequest(Methods.Unsubscribe, ({ uri }, call) =>
     Effect.andThen(
-      release(call.connection, uri),
+      release(sessionOf(call.connection), uri),
       amend(call, ({ subscriptions }) => ({ subscriptions: subscriptions?.filter((other) => other !== uri) }))
     )
   )
@@ -156,5 +147,11 @@ export const make = (
     }, Effect.scoped)
   )
 
-  return { onState, onRefresh: (connection) => sessions.get(connection)?.refresh(), subscribe, unsubscribe, listen }
+  return {
+    onState,
+    onRefresh: (connection) => sessionOf(connection).subscriber.refresh(),
+    subscribe,
+    unsubscribe,
+    listen
+  }
 }

@@ -73,6 +73,24 @@ forEachPair(({ connect, serve }) => {
     })
   )
 
+  it.live("lets a template serve a URI whose own entry is hidden", () =>
+    Effect.gen(function* () {
+      const secret = Resource.make("a://plans", { name: "plans" }).toLayer(() => Effect.succeed("secret"))
+      const Any = Resource.template("a://{name}", {
+        name: "any",
+        params: { name: Schema.String },
+        success: Schema.String
+      })
+      const client = yield* connect(
+        Layer.merge(
+          secret.pipe(Middleware.visibleWhen(() => false)),
+          Any.toLayer(() => Effect.succeed("public"))
+        )
+      )
+      expect(yield* client.read(Any, { name: "plans" })).toBe("public")
+    })
+  )
+
   it.live("serves custom methods and declares extensions", () =>
     Effect.gen(function* () {
       const Later = Method.request("acme/later", {

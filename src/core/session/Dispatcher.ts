@@ -35,6 +35,8 @@ export class Dispatcher implements Connection, Host {
   ended: TransportError | undefined
   private readonly drainStarted = Latch.makeUnsafe()
   private endListeners: Array<(error: TransportError) => void> = []
+  /** The notifications whose handlers are still running. */
+  private hearing = 0
   private lazyOutbox: Outbox | undefined
 
   constructor(engine: Engine, link: Link) {
@@ -158,7 +160,7 @@ export class Dispatcher implements Connection, Host {
 
   /** False for a cancellation that matched nothing here. */
   private onNotification({ method, params }: Of<"Notification">): boolean {
-    const { codec, role } = this.engine
+    const { codec, maxInFlight, role } = this.engine
     if (method === Methods.Cancelled.name) {
       const decoded = codec.decodeValue(Methods.Cancelled.params, params)
       return decoded._tag === "Failure" || this.cancel(decoded.value.requestId)
@@ -167,13 +169,12 @@ export class Dispatcher implements Connection, Host {
     if (route?._tag !== "Notification") return true
     const decoded = codec.decodeValue(route.method.params, params)
     if (decoded._tag === "Failure") this.warn(`Ignored ${method}: ${explanationOf(decoded)}`)
-    else
-      this.engine.fork(
-        Effect.catchDefect(
-          Effect.suspend(() => route.handle(decoded.value, this)),
-          Effect.logError
-        )
-      )
+    else if (this.hearing >= maxInFlight) this.warn(`Ignored ${method}: ${maxInFlight} others are still being handled`)
+    else {
+      const handling = Effect.suspend(() => route.handle(decoded.value, this))
+      this.hearing++
+      this.engine.fork(Effect.catchDefect(handling, Effect.logError)).addObserver(() => this.hearing--)
+    }
     return true
   }
 
