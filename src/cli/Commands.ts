@@ -50,6 +50,7 @@ const target = {
   url: text("url", "URL", "The server's http, https, ws or wss address."),
   header: texts("header", "'NAME: VALUE'", "A header to send to the URL."),
   tokenEnv: text("token-env", "NAME", "The environment variable that holds a bearer token."),
+  oauth: toggle("oauth", "Sign in with a browser if the server asks, and remember the sign-in."),
   config: text("config", "FILE", "A host's configuration, with mcpServers or servers."),
   server: text("server", "NAME", "Which server of the configuration."),
   protocol: optional(Flag.Literals("protocol", versions), "REVISION", "Speak only this revision to the server."),

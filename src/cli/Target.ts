@@ -2,6 +2,8 @@
  * From the flags to the servers that they name, and from a server to its transport. A transport's code is loaded only
  * when it is needed.
  */
+import { homedir } from "node:os"
+import { join } from "node:path"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
@@ -23,6 +25,7 @@ export interface Flags {
   readonly url: string | undefined
   readonly header: ReadonlyArray<string>
   readonly tokenEnv: string | undefined
+  readonly oauth: boolean
   readonly config: string | undefined
   readonly server: string | undefined
   readonly protocol: Version | undefined
@@ -97,6 +100,14 @@ const headersOf = Effect.fnUntraced(function* (given: Texts, { header, tokenEnv 
   return Object.fromEntries(headers)
 })
 
+const oauth = Effect.map(
+  Effect.promise(() => import("../auth/client/index.ts")),
+  (OAuth) => {
+    const file = join(process.env.XDG_CONFIG_HOME || join(homedir(), ".config"), "mcp-effect", "tokens.json")
+    return Layer.provide(OAuth.layer({ registration: { client_name: "mcp-effect" } }), OAuth.fileStore(file))
+  }
+)
+
 const remote = Effect.fnUntraced(function* ({ headers: given, url }: Remote, flags: Flags) {
   const headers = yield* headersOf(given, flags)
   const secrets = Trace.secretsIn(headers)
@@ -109,7 +120,8 @@ const remote = Effect.fnUntraced(function* ({ headers: given, url }: Remote, fla
     return yield* usage("A server's URL starts with http://, https://, ws:// or wss://")
   }
   const Http = yield* Effect.promise(() => import("../transport/http/client/index.ts"))
-  return { layer: Http.client(url, { headers }), secrets }
+  const signsIn = flags.oauth && headers.authorization === undefined
+  return { layer: Layer.provide(Http.client(url, { headers }), signsIn ? yield* oauth : Layer.empty), secrets }
 })
 
 const local = Effect.fnUntraced(function* (address: Local, flags: Flags, onStderr: (text: string) => void) {

@@ -45,7 +45,7 @@ Command.runWith(program, { version })(words.slice(0, split)).pipe(
       case "ProtocolError":
         return exit(3, `${error.message} (JSON-RPC error ${error.reason.code})`)
       case "TransportError":
-        return exit(4, error.message)
+        return exit(4, error.reason.status === 401 ? `${error.message} (see --oauth and --token-env)` : error.message)
       default:
         return exit(2, error.message)
     }

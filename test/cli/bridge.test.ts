@@ -1,6 +1,3 @@
-import { once } from "node:events"
-import { createServer, request } from "node:http"
-import type { AddressInfo } from "node:net"
 import { pathToFileURL } from "node:url"
 import { Client as ClientV2, StreamableHTTPClientTransport as HttpV2 } from "@modelcontextprotocol/client"
 import { StdioClientTransport as StdioV2 } from "@modelcontextprotocol/client/stdio"
@@ -9,7 +6,7 @@ import { StdioClientTransport as StdioV1 } from "@modelcontextprotocol/sdk/clien
 import { StreamableHTTPClientTransport as HttpV1 } from "@modelcontextprotocol/sdk/client/streamableHttp.js"
 import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js"
 import { describe, expect, it, onTestFinished, vi } from "vitest"
-import { bin, fileOf, folder, listening, on, run, scripts } from "./support.ts"
+import { bin, fileOf, folder, listening, on, proxy, run, scripts } from "./support.ts"
 
 const info = { name: "test", version: "1" }
 const capabilities = { elicitation: { form: {} } }
@@ -118,18 +115,9 @@ describe("with --listen", () => {
   it("the upstream gets the bridge's credentials, and never a caller's", async () => {
     const upstream = await listening("http", on("demo"))
     const seen = new Set<string>()
-    const spy = createServer((incoming, response) => {
-      seen.add(`${incoming.headers.authorization} ${incoming.headers["x-team"]}`)
-      const onward = request(upstream, { method: incoming.method, headers: incoming.headers }, (answer) =>
-        answer.pipe(response.writeHead(answer.statusCode!, answer.headers))
-      )
-      incoming.pipe(onward.on("error", () => response.destroy()))
-    }).listen(0, "127.0.0.1")
-    onTestFinished(() => spy.close().closeAllConnections())
-    await once(spy, "listening")
+    const spied = await proxy(upstream, ({ headers }) => void seen.add(`${headers.authorization} ${headers["x-team"]}`))
 
     vi.stubEnv("OWN", "the-bridge's")
-    const spied = `http://127.0.0.1:${(spy.address() as AddressInfo).port}/mcp`
     const url = await listening("http", ["--url", spied, "--token-env", "OWN", "--header", "X-Team: blue"])
     const { stdout } = await run(["call", "add", "a=1", "b=2", "--url", url, "--header", "Authorization: Bearer mine"])
     expect([stdout, ...seen]).toEqual(["3\n", "Bearer the-bridge's blue"])

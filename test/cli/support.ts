@@ -2,6 +2,8 @@
 import { execFile, spawn } from "node:child_process"
 import { once } from "node:events"
 import { mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs"
+import { createServer, type IncomingMessage, request, type ServerResponse } from "node:http"
+import type { AddressInfo } from "node:net"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { fileURLToPath } from "node:url"
@@ -26,7 +28,7 @@ export const on = (server: keyof typeof scripts, ...args: Array<string>) => [
   ...args
 ]
 
-export const run = (args: Array<string>, { env = {}, input = "" } = {}) =>
+export const run = (args: Array<string>, { env = {}, input = "", onStderr = (_text: string) => {} } = {}) =>
   new Promise<{ code: unknown; stdout: string; stderr: string }>((resolve) => {
     const child = execFile(
       process.execPath,
@@ -34,6 +36,7 @@ export const run = (args: Array<string>, { env = {}, input = "" } = {}) =>
       { env: { ...process.env, ...env } },
       (error, stdout, stderr) => resolve({ code: error?.code ?? 0, stdout, stderr })
     )
+    child.stderr!.on("data", onStderr)
     child.stdin!.on("error", () => {}).end(input)
   })
 
@@ -65,4 +68,21 @@ export const listening = async (scheme: string, target: Array<string>): Promise<
     })
     void exited.then(() => reject(new Error(stderr)))
   })
+}
+
+/** Passes on each request that `intercept` does not answer, and gives its own URL. */
+export const proxy = async (
+  upstream: string,
+  intercept: (incoming: IncomingMessage, response: ServerResponse) => unknown
+): Promise<string> => {
+  const server = createServer((incoming, response) => {
+    if (intercept(incoming, response)) return
+    const onward = request(upstream, { method: incoming.method, headers: incoming.headers }, (answer) =>
+      answer.pipe(response.writeHead(answer.statusCode!, answer.headers))
+    )
+    incoming.pipe(onward.on("error", () => response.destroy()))
+  }).listen(0, "127.0.0.1")
+  onTestFinished(() => server.close().closeAllConnections())
+  await once(server, "listening")
+  return `http://127.0.0.1:${(server.address() as AddressInfo).port}/mcp`
 }
