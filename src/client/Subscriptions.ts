@@ -31,7 +31,7 @@ export interface Subscriptions {
     interest: Interest
   ) => Effect.Effect<Stream.Stream<Wire.Change, RequestError>, RequestError, Scope.Scope>
   /** Takes a change that came outside any subscription's request, as they do in the handshake era. */
-  readonly onChange: (change: Wire.Change) => void
+  readonly onChange: (change: Wire.Change) => Effect.Effect<void>
 }
 
 interface Follower {
@@ -166,5 +166,5 @@ export const make = (connector: () => Connector, { timeout }: Pick<Settings, "ti
     )
   })
 
-  return { subscribe, onChange }
+  return { subscribe, onChange: (change) => Effect.sync(() => onChange(change)) }
 }

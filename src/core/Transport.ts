@@ -61,6 +61,8 @@ export interface Link {
    * if it cannot be, and is interrupted when the call is.
    */
   readonly exchanges?: boolean | undefined
+  /** The peer's frames can overtake each other, as its POSTs can, so a cancellation may come before its request. */
+  readonly unordered?: boolean | undefined
   readonly identity?: Identity | undefined
   /** The peer is whoever started this process, and so holds every scope. */
   readonly local?: boolean | undefined

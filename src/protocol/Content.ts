@@ -5,7 +5,7 @@ import * as Base64 from "effect/encoding/Base64"
 import type * as Wire from "./Wire.ts"
 
 /** One block or several. A string is a text block. */
-export type Input = string | Wire.Content | ReadonlyArray<string | Wire.Content>
+export type Blocks = string | Wire.Content | ReadonlyArray<string | Wire.Content>
 
 /** A block of text. */
 export const text = (value: string): Wire.TextContent => ({ type: "text", text: value })
@@ -37,7 +37,7 @@ export const embed = (uri: string, body: string | Uint8Array, mimeType?: string)
 })
 
 /** The input as a list of blocks. */
-export const from = (input: Input): ReadonlyArray<Wire.Content> =>
+export const from = (input: Blocks): ReadonlyArray<Wire.Content> =>
   (Array.isArray(input) ? input : [input]).map((item: string | Wire.Content) =>
     typeof item === "string" ? text(item) : item
   )

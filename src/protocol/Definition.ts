@@ -99,7 +99,7 @@ export interface ToolOutput<Returned, Received> extends Output<Returned, Receive
 }
 
 /** Without a success schema, a tool returns content. */
-export const toolContent: ToolOutput<Content.Input | void, ReadonlyArray<Wire.Content>> = {
+export const toolContent: ToolOutput<Content.Blocks | void, ReadonlyArray<Wire.Content>> = {
   write: (value) => Effect.succeed({ content: Content.from(value ?? []) }),
   read: (result) => Effect.succeed(result.content),
   jsonSchema: () => undefined
@@ -162,7 +162,7 @@ export const resourceValue = <A>(
 // ---- Prompts
 
 /** What a prompt returns: content that the user says, or whole messages. */
-export type Messages = Content.Input | ReadonlyArray<string | Wire.Content | Wire.PromptMessage>
+export type Messages = Content.Blocks | ReadonlyArray<string | Wire.Content | Wire.PromptMessage>
 
 /** A prompt's messages. */
 export const promptMessages = (

@@ -4,8 +4,8 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Inspectable from "effect/Inspectable"
-import type * as Layer from "effect/Layer"
-import * as Logger from "effect/Logger"
+import * as Layer from "effect/Layer"
+import type * as Logger from "effect/Logger"
 import type * as LogLevel from "effect/LogLevel"
 import { Call } from "../core/Call.ts"
 import type * as Wire from "../protocol/Wire.ts"
@@ -17,17 +17,18 @@ const levels: { readonly [Level in LogLevel.LogLevel]?: Wire.LogLevel } = {
   Fatal: "critical"
 }
 
+const forward = ({ fiber, logLevel, message }: Logger.Options<unknown>): void => {
+  const call = Context.getOrUndefined(fiber.context, Call)
+  if (call === undefined) return
+  const parts = [message].flat().map((part) => Inspectable.toStringUnknown(part, 0))
+  Effect.runFork(call.log({ level: levels[logLevel] ?? "debug", data: parts.join(" ") }))
+}
+
 /** Provide it to the features whose logs the client may see. Only the message is sent, never a cause or annotations. */
-export const layer: Layer.Layer<never> = Logger.layer(
-  [
-    Logger.make(({ fiber, logLevel, message }) => {
-      const data = [message]
-        .flat()
-        .map((part) => Inspectable.toStringUnknown(part, 0))
-        .join(" ")
-      const call = Context.getOrUndefined(fiber.context, Call)
-      if (call) Effect.runFork(call.log({ level: levels[logLevel] ?? "debug", data }))
-    })
-  ],
-  { mergeWithExisting: true }
+export const layer: Layer.Layer<never> = Layer.unwrap(
+  // Effect's Logger module brings in the file system and streams, which most servers would load for nothing.
+  Effect.promise(async () => {
+    const { layer: withLoggers, make } = await import("effect/Logger")
+    return withLoggers([make(forward)], { mergeWithExisting: true })
+  })
 )

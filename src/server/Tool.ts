@@ -44,7 +44,7 @@ export interface Tool<T extends Definition.Types> extends Definition.Tool<T> {
 /** The type of a tool that has a success schema, for writing on an export. */
 export type Of<Input, Success, Failure = never> = Tool<Definition.Plain<Input, Success, Failure>>
 
-const errorResult = (content: Content.Input, _meta?: Wire.JsonObject): Effect.Effect<Wire.CallToolResult> =>
+const errorResult = (content: Content.Blocks, _meta?: Wire.JsonObject): Effect.Effect<Wire.CallToolResult> =>
   Effect.succeed({ content: Content.from(content), isError: true, _meta })
 
 const failuresOf = (name: string): Handler.Failures<Wire.CallToolResult> => ({
@@ -81,7 +81,7 @@ export const make = <
 ): Tool<{
   given: Shape.Given<Input>
   input: Shape.Decoded<Input>
-  returned: Success extends Shape.Plain ? Success["Type"] : Content.Input | void
+  returned: Success extends Shape.Plain ? Success["Type"] : Content.Blocks | void
   received: Success extends Shape.Plain ? Success["Type"] : ReadonlyArray<Wire.Content>
   failure: Failure extends Shape.Plain ? Failure["Type"] : never
 }> => {

@@ -1,10 +1,13 @@
-import { describe, expect, it } from "@effect/vitest"
+import { beforeAll, describe, expect, it } from "@effect/vitest"
 import { Deferred, Effect, Fiber, Schedule, Schema, Stream } from "effect"
 import { TestClock } from "effect/testing"
 import { Call, Client, type ClientOptions, Input, Tool } from "mcp-effect"
 import { captureLogs } from "../support/logs.ts"
 import { memory, serveOn } from "../support/pairs.ts"
 import { scripted } from "../support/wire.ts"
+
+// Under a test clock, connecting must not have to wait for the client's code to load.
+beforeAll(() => Effect.runPromise(Effect.scoped(Effect.asVoid(connect(scripted({}))))))
 
 const connect = (server: ReturnType<typeof scripted>, options?: ClientOptions) =>
   Effect.provide(Client.make(options), [server.layer, captureLogs().layer])

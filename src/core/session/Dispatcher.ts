@@ -27,6 +27,8 @@ const isBatch = (decoded: Message | ReadonlyArray<Message>): decoded is Readonly
 /** The ordinary end of a link. It is made once, as HTTP closes a link for each request. */
 const closed = TransportError.of("Closed", "The connection is closed")
 
+const maxUnmatched = 256
+
 export class Dispatcher implements Connection, Host {
   readonly engine: Engine
   readonly link: Link
@@ -38,6 +40,8 @@ export class Dispatcher implements Connection, Host {
   /** The notifications whose handlers are still running. */
   private hearing = 0
   private lazyOutbox: Outbox | undefined
+  /** The latest cancellations that matched nothing. Most came too late, but some may be ahead of their request. */
+  private unmatched: Array<Wire.RequestId> | undefined
 
   constructor(engine: Engine, link: Link) {
     this.engine = engine
@@ -150,6 +154,11 @@ export class Dispatcher implements Connection, Host {
         reply
       )
     }
+    // Within a session an id is never used twice, so this can only be the request that was meant.
+    if (!revision.stateless && this.unmatched?.includes(id)) {
+      this.unmatched = this.unmatched.filter((other) => other !== id)
+      return this.refuse(ProtocolError.of("InvalidRequest", "This request has been cancelled"), id, revision, reply)
+    }
     // Refusing, rather than pausing the input, keeps responses and cancellations flowing to the handlers that wait.
     if (this.ended || this.running.size >= maxInFlight) {
       const reason = this.ended?.message ?? `Too many requests in flight; the limit is ${maxInFlight}`
@@ -183,6 +192,9 @@ export class Dispatcher implements Connection, Host {
       if (serving.id !== id) continue
       serving.cancel()
       return true
+    }
+    if (this.link.unordered && id !== undefined && `${id}`.length <= 64) {
+      this.unmatched = [...(this.unmatched ?? []).slice(1 - maxUnmatched), id]
     }
     return this.outbox.onCancelled(id)
   }

@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process"
 import { mkdirSync, rmSync, writeFileSync } from "node:fs"
+import { manyTools, twoHundred } from "../../types/many-tools.mjs"
 import { compare, ours, path, seconds } from "../measure.mjs"
 import { start } from "../stdio-driver.mjs"
 import { demoCall, handshake, stateless } from "../workload.mjs"
@@ -20,20 +21,8 @@ const loaded = (args, revision) => async () => {
   return { measure: () => driver.load(demoCall, 64, seconds), stop: driver.stop }
 }
 
-const twoHundred = (line) => Array.from({ length: 200 }, (_, n) => line(n)).join("\n")
-
 const programs = {
-  [ours]: `import { Effect, Layer, Schema } from "effect"
-    import { type Client, Server, Tool } from "mcp-effect"
-    declare const client: Client["Service"]
-    ${twoHundred(
-      (
-        n
-      ) => `const T${n} = Tool.make("t${n}", { input: { a${n}: Schema.String, b: Schema.Int, c: Schema.optional(Schema.Boolean) }, success: Schema.Struct({ r${n}: Schema.String }) })
-      const L${n} = T${n}.toLayer(({ a${n} }) => Effect.succeed({ r${n}: a${n} }))
-      client.call(T${n}, { a${n}: "", b: 1 })`
-    )}
-    Server.layer({ name: "s", version: "1", features: Layer.mergeAll(${twoHundred((n) => `L${n},`)}) })`,
+  [ours]: manyTools,
   "official SDK 2.x": `import { McpServer } from "@modelcontextprotocol/server"
     import { z } from "zod"
     const server = new McpServer({ name: "s", version: "1" })

@@ -69,6 +69,8 @@ export const text = (response: Response, limit: number): Effect.Effect<string, T
     return (size += chunk.length) > limit
   })
   return Effect.flatMap(reading, () =>
-    size > limit ? Effect.fail(tooLarge(limit)) : Effect.succeed(decoder.decode(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks)))
+    size > limit
+      ? Effect.fail(tooLarge(limit))
+      : Effect.succeed(decoder.decode(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks)))
   )
 }
