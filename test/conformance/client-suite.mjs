@@ -24,6 +24,10 @@ const plan = [
   }
 ]
 
+/** One scenario also looks for headers on the handshake, which its revision does not have, and skips those checks. */
+const isAboutHandshake = ({ description, errorMessage = description, status }) =>
+  status === "SKIPPED" && /did not send a (notifications\/)?initialized? request/.test(errorMessage)
+
 /** What went wrong in one scenario, if anything. */
 const attempt = (revision, scenario) => {
   const results = mkdtempSync(join(tmpdir(), "conformance-"))
@@ -32,7 +36,7 @@ const attempt = (revision, scenario) => {
   const run = spawnSync(process.execPath, [`${suite}/dist/index.js`, "client", ...options], { cwd, encoding: "utf8" })
   const saved = readdirSync(results, { recursive: true }).find((name) => name.endsWith("checks.json"))
   const checks = saved ? JSON.parse(readFileSync(join(results, saved), "utf8")) : []
-  const faults = checks.filter(({ status }) => status !== "SUCCESS" && status !== "INFO")
+  const faults = checks.filter((check) => !["SUCCESS", "INFO"].includes(check.status) && !isAboutHandshake(check))
   if (run.status !== 0 || faults.length > 0 || !checks.some(({ status }) => status === "SUCCESS")) {
     const lines = faults.map((check) => `  ${check.status} ${check.id}: ${check.errorMessage ?? check.description}`)
     return [`${revision} ${scenario}: exit code ${run.status}, see ${results}`, ...lines].join("\n")

@@ -52,6 +52,8 @@ const callsFor = (
   tools: ReadonlyArray<Wire.Listings["tools"]>
 ): ReadonlyArray<{ name: string; arguments: Wire.JsonObject }> => {
   if (context.toolCalls) return context.toolCalls
+  // This scenario's server lists a tool that it cannot run.
+  if (process.env.MCP_CONFORMANCE_SCENARIO === "json-schema-ref-no-deref") return []
   // One scenario has the client hand a listed schema back, to see that none of it was lost.
   const rich = tools.find(({ name }) => name === "json_schema_2020_12_tool")
   if (rich) return [{ name: "json_schema_echo", arguments: { schema: rich.inputSchema } }]

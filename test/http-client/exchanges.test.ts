@@ -131,6 +131,13 @@ for (const [name, stack] of Object.entries(stacks)) {
       })
     )
 
+    it.live("quotes a refusal without the credentials that it repeats", () =>
+      Effect.gen(function* () {
+        const { message } = yield* failure(({ response }) => response.writeHead(401).end("Bad t0ken\n"), secrets)
+        expect(message).toContain('"Bad <redacted>"')
+      })
+    )
+
     it.live("says that a server is unreachable, and keeps secrets out of the error", () =>
       Effect.gen(function* () {
         const origin = yield* Effect.scoped(listen(() => {}))
