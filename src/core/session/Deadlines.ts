@@ -6,6 +6,7 @@ import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type * as Fiber from "effect/Fiber"
+import { Bag } from "./Bag.ts"
 import type { Engine } from "./Engine.ts"
 
 export interface Deadline {
@@ -25,7 +26,7 @@ interface Timer {
 
 export class Deadlines {
   private readonly engine: Engine
-  private readonly timers = new Set<Timer>()
+  private readonly timers = new Bag<Timer>()
   private alarm: { readonly due: number; readonly fiber: Fiber.Fiber<void> } | undefined
 
   constructor(engine: Engine) {
@@ -50,21 +51,21 @@ export class Deadlines {
       heldSince: 0,
       expire: () => onExpiry(Duration.millis(Math.round(timer.due - start)))
     }
-    this.timers.add(timer)
+    const clear = this.timers.add(timer)
     this.wakeBy(timer.due)
     return {
       restart: () => void (timer.due = Math.min(this.now() + span, timer.ceiling)),
-      clear: () => void this.timers.delete(timer)
+      clear
     }
   }
 
   /** The time that the effect takes does not count against the deadlines that were set when it began. */
   heldDuring<A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> {
     return Effect.suspend(() => {
-      const held = [...this.timers]
+      const held = this.timers.values()
       for (const timer of held) if (timer.holds++ === 0) timer.heldSince = this.now()
       const release = (timer: Timer): void => {
-        if (--timer.holds > 0 || !this.timers.has(timer)) return
+        if (--timer.holds > 0) return
         const lost = this.now() - timer.heldSince
         timer.due += lost
         timer.ceiling += lost
@@ -83,7 +84,7 @@ export class Deadlines {
   }
 
   private wakeBy(due: number): void {
-    if (due >= (this.alarm?.due ?? Infinity)) return
+    if (due >= (this.alarm?.due ?? Infinity) || this.timers.size === 0) return
     this.stop()
     const sleep = Effect.sleep(Math.max(1, Math.ceil(due - this.now())))
     this.alarm = { due, fiber: this.engine.fork(Effect.map(sleep, () => this.ring())) }
@@ -93,7 +94,7 @@ export class Deadlines {
     this.alarm = undefined
     const now = this.now()
     let next = Infinity
-    for (const timer of this.timers) {
+    for (const timer of this.timers.values()) {
       if (timer.holds > 0) continue
       if (timer.due <= now) timer.expire()
       else next = Math.min(next, timer.due)

@@ -15,6 +15,7 @@ import type * as Wire from "../../protocol/Wire.ts"
 import type { Message } from "../Codec.ts"
 import type { Connection, RequestOptions } from "../Connection.ts"
 import type { Frame, Link, Reply, SessionState } from "../Transport.ts"
+import { Bag } from "./Bag.ts"
 import type { Engine } from "./Engine.ts"
 import { Outbox } from "./Outbox.ts"
 import { explanationOf, findSender } from "./Sender.ts"
@@ -32,7 +33,7 @@ const maxUnmatched = 256
 export class Dispatcher implements Connection, Host {
   readonly engine: Engine
   readonly link: Link
-  readonly running: Set<Serving> = new Set()
+  readonly running: Bag<Serving> = new Bag()
   state: SessionState | undefined
   ended: TransportError | undefined
   private readonly drainStarted = Latch.makeUnsafe()
@@ -188,8 +189,8 @@ export class Dispatcher implements Connection, Host {
   }
 
   private cancel(id: Wire.RequestId | undefined): boolean {
-    for (const serving of this.running) {
-      if (serving.id !== id) continue
+    const serving = this.running.find((each) => each.id === id)
+    if (serving) {
       serving.cancel()
       return true
     }
@@ -276,7 +277,7 @@ export class Dispatcher implements Connection, Host {
     return Effect.suspend(() => {
       this.drainStarted.openUnsafe()
       this.outbox.close(TransportError.of("Closed", "The peer can no longer answer"))
-      const answered = Effect.forEach([...this.running], (serving) => serving.answered, { discard: true })
+      const answered = Effect.forEach(this.running.values(), (serving) => serving.answered, { discard: true })
       return this.running.size === 0 || Duration.toMillis(grace) === 0
         ? Effect.void
         : Effect.asVoid(Effect.timeoutOption(Effect.interruptible(answered), grace))
@@ -292,7 +293,7 @@ export class Dispatcher implements Connection, Host {
   close(error: TransportError = closed): void {
     this.ended ??= error
     for (const listener of this.endListeners.splice(0)) listener(error)
-    for (const serving of this.running) serving.cancel()
+    for (const serving of this.running.values()) serving.cancel()
     // When a session expires, each pending call learns from its own exchange whether it ran.
     if (error.reason._tag !== "SessionExpired") this.lazyOutbox?.close(error)
   }

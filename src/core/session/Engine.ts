@@ -10,6 +10,7 @@ import type * as Wire from "../../protocol/Wire.ts"
 import { Call } from "../Call.ts"
 import type * as Codec from "../Codec.ts"
 import type { Incoming, Role } from "../Connection.ts"
+import { Bag } from "./Bag.ts"
 
 type AnyFiber = Fiber.Fiber<unknown, unknown>
 
@@ -20,7 +21,7 @@ export class Engine {
   /** The name and version alone, since every stateless result repeats them. */
   readonly info: Wire.Implementation
   private readonly context: Context.Context<never>
-  private readonly fibers = new Set<AnyFiber>()
+  private readonly fibers = new Bag<AnyFiber>()
   private stopped = false
 
   constructor(role: Role, codec: Codec.Service, context: Context.Context<never>, maxInFlight: number) {
@@ -40,10 +41,7 @@ export class Engine {
   /** Runs an effect at once, up to its first wait. Most handlers finish within that, and so cost no bookkeeping. */
   fork<A, E>(effect: Effect.Effect<A, E>, context: Context.Context<never> = this.context): Fiber.Fiber<A, E> {
     const fiber = Effect.runForkWith(context)(this.stopped ? Effect.interrupt : effect)
-    if (fiber.pollUnsafe() === undefined) {
-      this.fibers.add(fiber)
-      fiber.addObserver(() => this.fibers.delete(fiber))
-    }
+    if (fiber.pollUnsafe() === undefined) fiber.addObserver(this.fibers.add(fiber))
     return fiber
   }
 
@@ -55,6 +53,6 @@ export class Engine {
   /** Starts nothing more, and gives the fibers that still run. */
   stop(): ReadonlyArray<AnyFiber> {
     this.stopped = true
-    return [...this.fibers]
+    return this.fibers.values()
   }
 }

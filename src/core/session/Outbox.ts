@@ -42,7 +42,8 @@ export class Outbox {
   private readonly engine: Engine
   private readonly peer: Peer
   private readonly receiveInExchange: (frame: Frame, id: number) => void
-  private readonly pending = new Map<unknown, Pending>()
+  /** A settled request is taken out of its cell too, as V8 keeps a busy Map's old tables alive (see Bag.ts). */
+  private readonly pending = new Map<unknown, { request: Pending | undefined }>()
   readonly deadlines: Deadlines
   private readonly idle = Latch.makeUnsafe(true)
   /** Open while no answer waits in the link's `send`. */
@@ -117,7 +118,7 @@ export class Outbox {
           this.abandon(id, revision, "timed out", during)?.resume(Effect.fail(error))
         })
         const pending = { method, options, resume, deadline } as Pending
-        this.pending.set(id, pending)
+        this.pending.set(id, { request: pending })
         this.idle.closeUnsafe()
 
         const outgoing = (): Outgoing =>
@@ -161,8 +162,10 @@ export class Outbox {
   // ---- Settling
 
   private take(id: unknown): Pending | undefined {
-    const pending = this.pending.get(id)
+    const cell = this.pending.get(id)
+    const pending = cell?.request
     if (pending === undefined) return undefined
+    cell!.request = undefined
     this.pending.delete(id)
     pending.deadline.clear()
     if (this.pending.size === 0) this.idle.openUnsafe()
@@ -231,7 +234,7 @@ export class Outbox {
 
   onNotification(method: string, params: Wire.JsonObject): boolean {
     if (method === Methods.Progress.name) {
-      const pending = this.pending.get(ownId(params.progressToken))
+      const pending = this.pending.get(ownId(params.progressToken))?.request
       const decoded = pending && this.engine.codec.decodeValue(Methods.Progress.params, params)
       if (decoded?._tag !== "Success") return true
       const { progressToken: _token, ...progress } = decoded.value
@@ -240,22 +243,22 @@ export class Outbox {
       return true
     }
     const id = Predicate.isObject(params._meta) ? params._meta[Wire.MetaKey.subscription] : undefined
-    const listener = this.pending.get(id)?.options.onNotification
+    const listener = this.pending.get(id)?.request?.options.onNotification
     listener?.(method, params)
     return id !== undefined
   }
 
   /** A server may end a subscription by cancelling the request that opened it. */
   onCancelled(id: unknown): boolean {
-    const isSubscription = this.pending.get(id)?.options.onNotification !== undefined
+    const isSubscription = this.pending.get(id)?.request?.options.onNotification !== undefined
     return isSubscription && this.fail(id, TransportError.of("Closed", "The server ended the subscription"))
   }
 
   close(error: TransportError): void {
     this.closed ??= error
-    for (const [id, { sending }] of this.pending) {
+    for (const [id, { request }] of this.pending) {
       this.fail(id, error)
-      sending?.interruptUnsafe()
+      request?.sending?.interruptUnsafe()
     }
     this.deadlines.stop()
   }

@@ -15,6 +15,7 @@ import type { Revision } from "../../protocol/Revision.ts"
 import * as Wire from "../../protocol/Wire.ts"
 import type { Caller, Connection, Incoming, Observer, RequestOptions, Route } from "../Connection.ts"
 import type { Frame, Refusal, Reply } from "../Transport.ts"
+import type { Bag } from "./Bag.ts"
 import type { Engine } from "./Engine.ts"
 import type { Outbox } from "./Outbox.ts"
 import type { Sender } from "./Sender.ts"
@@ -24,7 +25,7 @@ export interface Host extends Connection {
   readonly engine: Engine
   readonly outbox: Outbox
   /** The requests that have had to wait and are not yet answered. */
-  readonly running: Set<Serving>
+  readonly running: Bag<Serving>
 }
 
 type Outcome = Exit.Exit<unknown, ProtocolError>
@@ -50,6 +51,7 @@ export class Serving implements Incoming {
   private reply: Reply | undefined
   private readonly origin: Reply
   private fiber: Fiber.Fiber<unknown, ProtocolError> | undefined
+  private stopRunning: (() => void) | undefined
   private whenAnswered: Latch.Latch | undefined
   private observer: Observer | undefined
   private lastProgress = -Infinity
@@ -75,7 +77,7 @@ export class Serving implements Incoming {
     fiber.addObserver((later) => this.finish(later))
     if (this.reply === undefined) return this.observer ? undefined : fiber.interruptUnsafe()
     if (this.connection.ended) return this.cancel()
-    this.connection.running.add(this)
+    this.stopRunning = this.connection.running.add(this)
     // In the handshake era a client that lost its connection may come back for the answer.
     if (this.revision.stateless) this.origin.onDrop?.(() => this.cancel())
   }
@@ -144,7 +146,7 @@ export class Serving implements Incoming {
   private end(frame: Frame | undefined, refusal?: Refusal): void {
     const { reply } = this
     this.reply = undefined
-    if (this.fiber) this.connection.running.delete(this)
+    this.stopRunning?.()
     reply?.end(frame, refusal)
     this.whenAnswered?.openUnsafe()
   }
