@@ -59,6 +59,15 @@ export const replicaSuite = (
       for (const uri of uris.slice(1)) expect((await stream.message()).params.uri).toBe(uri)
     })
 
+    test("a client that subscribed at one and opens its stream at the other misses no update", async () => {
+      const { atA, atB } = await setUp()
+      await atA.post(rpc("resources/subscribe", { uri: "note://1" }))
+      await atA.post(call("touch", { uri: "note://1" }))
+      const stream = await atB.get()
+      const told = [await stream.message(), await stream.message(), await stream.message()]
+      expect(told.map(({ params }) => params?.uri)).toContain("note://1")
+    })
+
     test("a client whose stream moves to the other is told to read everything again", async () => {
       const { atA, atB } = await setUp()
       const old = await atA.get()

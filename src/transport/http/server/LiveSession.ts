@@ -54,6 +54,8 @@ export class LiveSession implements Owner, Keeper {
   /** The state that the engine holds, which is ahead of `stored` while a change is being saved. */
   private held: SessionState
   private openCount = 0
+  /** It had a life elsewhere before it came here, and changes from that time were not heard here. */
+  private isLate: boolean
   private isRelaying = false
   private readonly saving = Semaphore.makeUnsafe(1)
   private readonly followers = new Map<EventStream, Latch.Latch>()
@@ -66,6 +68,7 @@ export class LiveSession implements Owner, Keeper {
     this.id = id
     this.stored = stored
     this.held = stored.state
+    this.isLate = stored.serial > 1
     this.lastUsed = home.site.now()
     this.receiver = home.site.accept({
       send: (frame) => this.notifications.send(frame),
@@ -101,7 +104,8 @@ export class LiveSession implements Owner, Keeper {
 
   listen(exchange: Exchange, caller: Verified | undefined, from: Cursor | undefined): void {
     const isComplete = this.notifications.attach(this.openStream(exchange, caller), from, this.retry)
-    if (!isComplete) this.receiver.refresh()
+    if (!isComplete || this.isLate) this.receiver.refresh()
+    this.isLate = false
     this.tell("listening")
   }
 

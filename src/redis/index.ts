@@ -1,0 +1,4 @@
+/**
+ * mcp-effect/redis: several replicas of one server behind a plain load balancer.
+ */
+export * as Replicas from "./Replicas.ts"
