@@ -1,0 +1,94 @@
+// Light clients for any server on HTTP or WebSocket. Each connection is one client, and every answer is checked.
+import { once } from "node:events"
+import { connect } from "node:net"
+import { setTimeout as sleep } from "node:timers/promises"
+import { WebSocket } from "ws"
+import { launch } from "../redis/processes.mjs"
+import { seconds } from "./measure.mjs"
+import { demoCall, initialized, opening, request, stateless, verify } from "./workload.mjs"
+
+/** A response, once all of it has come. Node's own client would cost more than the fastest servers do. */
+const parse = (text) => {
+  const start = text.indexOf("\r\n\r\n") + 4
+  if (start < 4) return undefined
+  const head = text.slice(0, start)
+  const length = /content-length: (\d+)/i.exec(head)?.[1]
+  if (length) return text.length - start < Number(length) ? undefined : { head, body: text.slice(start) }
+  if (!text.endsWith("\r\n0\r\n\r\n")) return undefined
+  const chunks = text.slice(start).split("\r\n")
+  return { head, body: chunks.filter((_, index) => index % 2 === 1).join("") }
+}
+
+export async function overHttp(url, revision) {
+  const { host, hostname, pathname, port } = new URL(url)
+  let fixed = `POST ${pathname} HTTP/1.1\r\nhost: ${host}\r\ncontent-type: application/json\r\naccept: application/json, text/event-stream\r\nmcp-protocol-version: ${revision}\r\n`
+  let [socket, received, onResponse, lastId] = [undefined, "", undefined, 0]
+
+  const onData = (chunk) => {
+    const response = parse((received += chunk))
+    if (response === undefined) return
+    received = ""
+    onResponse(response)
+  }
+  // Servers close a connection that stays idle while the others take their turns.
+  const reopen = async () => {
+    socket?.destroy()
+    socket = connect({ host: hostname, port, noDelay: true }).setEncoding("latin1").on("data", onData)
+    await once(socket, "connect")
+  }
+  const post = (body, headers, done) => {
+    onResponse = done
+    socket.write(`${fixed}${headers}content-length: ${body.length}\r\n\r\n${body}`, "latin1")
+  }
+  const ask = (call, done) => {
+    const mirrored =
+      revision === stateless ? `mcp-method: ${call.method}\r\n${call.name ? `mcp-name: ${call.name}\r\n` : ""}` : ""
+    post(request(revision, ++lastId, call.method, call.params), mirrored, ({ body, head }) => {
+      verify(call, JSON.parse(body.startsWith("{") ? body : /^data: (\{.*)/m.exec(body)[1]))
+      done(head)
+    })
+  }
+
+  await reopen()
+  const session = /mcp-session-id: .*\r\n/i.exec(await new Promise((done) => ask(opening(revision), done)))
+  fixed += session?.[0] ?? ""
+  if (revision !== stateless) await new Promise((done) => post(initialized, "", done))
+  return { ask, reopen, close: () => socket.destroy() }
+}
+
+export async function overWebSocket(url, revision) {
+  const socket = new WebSocket(url, "mcp")
+  let [onReply, lastId] = [undefined, 0]
+  socket.on("message", (data) => onReply(JSON.parse(data)))
+  const ask = (call, done) => {
+    onReply = (reply) => done(verify(call, reply))
+    socket.send(request(revision, ++lastId, call.method, call.params))
+  }
+  await once(socket, "open")
+  await new Promise((done) => ask(opening(revision), done))
+  if (revision !== stateless) socket.send(initialized)
+  return { ask, close: () => socket.terminate() }
+}
+
+/** A contestant: a server's process, and clients that each keep one call going. It measures calls a second. */
+export const contestant = (args, over, revision, connections) => async () => {
+  const { found: url, kill } = await launch(process.execPath, args, /Listening on (\S+)\n/)
+  const clients = await Promise.all(Array.from({ length: connections }, () => over(url, revision)))
+  const measure = async () => {
+    await Promise.all(clients.map(({ reopen }) => reopen?.()))
+    const began = performance.now()
+    let [sent, isOver] = [0, false]
+    const keepAsking = ({ ask }) =>
+      new Promise((resolve) => {
+        const next = () => (isOver ? resolve() : ask(demoCall(sent++), next))
+        next()
+      })
+    await Promise.all([...clients.map(keepAsking), sleep(seconds * 1000).then(() => (isOver = true))])
+    return (sent * 1000) / (performance.now() - began)
+  }
+  const stop = () => {
+    for (const { close } of clients) close()
+    return kill()
+  }
+  return { measure, stop }
+}
