@@ -166,14 +166,15 @@ const acceptable = (name: string): string =>
     ? name
     : `${name.replace(/[^\w-]/g, "_").slice(0, 56)}_${Fnv1a.hash64(name).toString(36).slice(-7)}`
 
-const orFail = ({ _meta, ...result }: Wire.CallToolResult): Effect.Effect<Wire.CallToolResult, ToolError> =>
-  result.isError
-    ? Effect.fail(
-        new ToolError({
-          message: Content.textOf(result.content) || JSON.stringify(result.structuredContent ?? result.content)
-        })
-      )
-    : Effect.succeed(result)
+/** The rest of a result, such as `_meta`, is for the host and not for the model. */
+const orFail = ({
+  content,
+  isError,
+  structuredContent
+}: Wire.CallToolResult): Effect.Effect<Wire.CallToolResult, ToolError> =>
+  isError
+    ? Effect.fail(new ToolError({ message: Content.textOf(content) || JSON.stringify(structuredContent ?? content) }))
+    : Effect.succeed(structuredContent === undefined ? { content } : { content, structuredContent })
 
 /** A Toolkit of whatever the server lists. Each run of the effect lists anew. */
 export const discover = (

@@ -122,6 +122,7 @@ describe("a Toolkit from a server's list", () => {
   it.live("shows the model text and images, and a link only as text", () =>
     Effect.gen(function* () {
       const [photo] = yield* resultsOf(yield* (yield* setUp).withClient(Ai.discover()), [{ name: "photo", params: {} }])
+      expect(Object.keys(photo.encodedResult)).toEqual(["content"])
       expect(photo.modelOutput).toMatchObject([
         { type: "text", text: "A fjord" },
         { type: "file", mediaType: "image/png", data: "AQID" },
