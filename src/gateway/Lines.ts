@@ -154,13 +154,16 @@ export const make: (settings: Settings) => Effect.Effect<Lines, never, ClientTra
     )
 
     const use: Lines["use"] = (call, listener, work) => {
-      const guest: Guest = { ...listener, isCall: listener !== undefined, caller: holderOf(call) ?? call, asked: 0 }
+      const holder = holderOf(call)
+      // On a session that anonymous callers take in turns, a log line may be the late end of someone else's call.
+      const log = holder === undefined && !isStateless ? undefined : listener?.log
+      const guest: Guest = { ...listener, log, isCall: listener !== undefined, caller: holder ?? call, asked: 0 }
       let line: Line | undefined
       const enter: Effect.Effect<Line, ProtocolError> = Effect.suspend(() => {
         line = take(call, guest)
         line?.guests.add(guest)
         if (line) return Effect.succeed(line)
-        return [...leases].some(({ holder }) => holder === undefined) ? Effect.andThen(vacated.await, enter) : full
+        return [...leases].some((each) => each.holder === undefined) ? Effect.andThen(vacated.await, enter) : full
       })
       const leave = (exit: Exit.Exit<unknown, unknown>): Effect.Effect<void> =>
         Effect.sync(() => {

@@ -17,38 +17,37 @@ export interface Splitter {
 const newline = 0x0a
 const excerptLength = 512
 
+const endsOf = (line: string): string =>
+  line.length > 2 * excerptLength ? line.slice(0, excerptLength) + line.slice(-excerptLength) : line
+
 const withoutBom = (line: string): string => (line.charCodeAt(0) === 0xfeff ? line.slice(1) : line)
 
 export const splitter = (maxBytes: number): Splitter => {
   const decoder = new TextDecoder("utf-8", { ignoreBOM: true })
-  // The start of a line that has not ended yet. Once that is too large, `head` is set and only its tail is held.
+  // The start of a line that has not ended yet. Once that is too large, only its two ends are held.
   let held = ""
   let size = 0
-  let head: string | undefined
 
   const hold = (piece: Uint8Array): void => {
     held += decoder.decode(piece, { stream: true })
     size += piece.length
-    if (size <= maxBytes) return
-    head ??= held.slice(0, excerptLength)
-    held = held.slice(-excerptLength)
+    if (size > maxBytes) held = endsOf(held)
   }
 
   const release = (rest: Uint8Array, lines: Array<string | TooLarge>): void => {
     const text = decoder.decode(rest).split("\n")
     text[0] = held + text[0]
-    if (head !== undefined) lines.push({ excerpt: withoutBom(head + text[0]) })
+    if (size > maxBytes) lines.push({ excerpt: withoutBom(endsOf(text[0])) })
     else for (const line of text) if (line.trim() !== "") lines.push(withoutBom(line))
     held = ""
     size = 0
-    head = undefined
   }
 
   const push: Splitter["push"] = (chunk) => {
     const lines: Array<string | TooLarge> = []
     let start = 0
     for (let first = chunk.indexOf(newline); first >= 0; first = chunk.indexOf(newline, start)) {
-      const room = head === undefined ? maxBytes - size : -1
+      const room = maxBytes - size
       const fits = first - start <= room
       // All the lines that together stay within the limit.
       const end = fits ? chunk.lastIndexOf(newline, start + room) : first
