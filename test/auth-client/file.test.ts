@@ -35,7 +35,10 @@ describe("the token file", () => {
 
   it.live("opens in its first format, also as an editor may have saved it", () =>
     Effect.gen(function* () {
-      for (const content of [firstFormat, `\uFEFF// mine\n${firstFormat}`.replaceAll("\n", "\r\n")]) {
+      for (const content of [
+        firstFormat,
+        `\uFEFF// mine\n${firstFormat.replace("false", "null")}`.replaceAll("\n", "\r\n")
+      ]) {
         const { connect, world } = yield* setUp(content)
         yield* connect()
         expect(Object.fromEntries(world.sent.find(({ form }) => form.has("grant_type"))!.form)).toMatchObject({

@@ -113,7 +113,7 @@ describe("a call's broken stream", () => {
 
   it.live("is polled from the last event until the answer comes", () =>
     Effect.gen(function* () {
-      const rounds = ["", "", "", "", "id: 2\n\n", "id: 3\ndata: {"]
+      const rounds = ["", "", "", "", "id: 2\r\n\r\n: more", "id: 3\ndata: {"]
       const { log, outcome } = yield* breaking("id: 1\nretry: 1\ndata:\n\n", (seen, call) =>
         stream(seen).end(rounds.shift() ?? `data: ${resultOf(call, said("late"))}\n\n`)
       )

@@ -14,6 +14,7 @@ import type * as Scope from "effect/Scope"
 import { dirname, resolve } from "node:path"
 import { failure, type OAuthError } from "./OAuthError.ts"
 import { Entry, type Service, TokenStore } from "./TokenStore.ts"
+import { withoutNulls } from "./Web.ts"
 
 const version = 1
 
@@ -81,7 +82,7 @@ const make = (fs: FileSystem, given: string): Service => {
       yield* lock(fs, `${path}.lock`)
       const file = yield* load(path)
       const stored = file.entries.find(({ issuer, resource }) => issuer === key.issuer && resource === key.resource)
-      const before = stored && Option.getOrUndefined(Schema.decodeUnknownOption(Entry)(stored))
+      const before = stored && Option.getOrUndefined(Schema.decodeUnknownOption(Entry)(withoutNulls(stored)))
       if (stored && !before) return yield* damaged(`has a damaged entry for ${JSON.stringify(key.resource)}`)
 
       const after = yield* change(before)

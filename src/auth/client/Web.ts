@@ -37,8 +37,9 @@ const maxBytes = 1024 * 1024
 const maxRedirects = 3
 
 const parse = Schema.decodeUnknownOption(Schema.fromJsonString(Schema.Record(Schema.String, Schema.Unknown)))
-const fieldsOf = (body: string): JsonObject =>
-  Object.fromEntries(Object.entries(Option.getOrElse(parse(body), () => ({}))).filter(([, value]) => value !== null))
+
+export const withoutNulls = (fields: JsonObject): JsonObject =>
+  Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== null))
 
 export const make = (fetcher: Fetcher, vet: Vet): Web => {
   const send: Web["send"] = Effect.fnUntraced(function* (to, message) {
@@ -51,7 +52,7 @@ export const make = (fetcher: Fetcher, vet: Vet): Web => {
         from: to,
         status: response.status,
         header: response.header,
-        json: fieldsOf(body)
+        json: withoutNulls(Option.getOrElse(parse(body), () => ({})))
       }))
     ).pipe(
       Effect.mapError((error) => (isSteered ? unsafe(to.url) : unavailable(error.message))),

@@ -21,6 +21,19 @@ const fitsHeader = /^\P{Cc}{1,4096}$/u
 export const isStream = (response: Response): boolean =>
   isOk(response) && response.header("content-type")?.toLowerCase().startsWith(mediaType) === true
 
+/**
+ * An event with an id and no data line moves the position too, but the parser reports only events with one.
+ * So an empty event is put after each, wherever the chunks end.
+ */
+const marker = (): ((text: string) => string) => {
+  let last = ""
+  return (text) => {
+    const before = last === "\r" || last === "\n" ? last : ""
+    last = text.at(-1) ?? last
+    return (before + text).replace(/\r\n?/g, "\n").replaceAll("\n\n", "\n\ndata\n\n").slice(before.length)
+  }
+}
+
 /** Hands over each event that has data, until `take` returns true. It succeeds with whether that happened. */
 export const read = (
   response: Response,
@@ -31,7 +44,7 @@ export const read = (
   const decoder = new TextDecoder()
   let isDone = false
   let isTooLarge = false
-  let tail = ""
+  const mark = marker()
 
   const onEvent = (event: Sse.AnyEvent): void => {
     if (event._tag === "Retry") position.retryMillis = Duration.toMillis(event.duration)
@@ -45,11 +58,7 @@ export const read = (
   const parser = Sse.makeParser(onEvent, { maxEventSize: limit + "data: ".length })
 
   const reading = response.read((chunk) => {
-    const text = decoder.decode(chunk, { stream: true })
-    if (parser.feed(text)) isTooLarge = true
-    tail = (tail + text.slice(-3)).slice(-3)
-    // An event with an id and no data line moves the position too, but the parser reports only events with one.
-    if (!isDone && /\n\r?\n$/.test(tail)) parser.feed("data\n\n")
+    if (parser.feed(mark(decoder.decode(chunk, { stream: true })))) isTooLarge = true
     return isDone || isTooLarge
   })
   return Effect.flatMap(reading, () => (isTooLarge && !isDone ? Effect.fail(tooLarge(limit)) : Effect.succeed(isDone)))
