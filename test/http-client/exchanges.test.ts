@@ -169,7 +169,10 @@ describe("options", () => {
     Effect.gen(function* () {
       const { log, url } = yield* mock("stateless")
       yield* connect(Http.client(`${url.replace("//", "//ada:p%40ss+%@")}?a=b%20c`))
-      expect(log[0]).toMatchObject({ path: "/mcp?a=b%20c", headers: { authorization: `Basic ${btoa("ada:p@ss+%")}` } })
+      expect(log[0]).toMatchObject({
+        path: "/mcp?a=b%20c",
+        headers: { "user-agent": "mcp-effect", authorization: `Basic ${btoa("ada:p@ss+%")}` }
+      })
     })
   )
 

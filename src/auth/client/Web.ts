@@ -46,7 +46,7 @@ export const make = (fetcher: Fetcher, vet: Vet): Web => {
     const unavailable = (why: string): OAuthError => failure("Unavailable", `${why}. Try again later`)
     let isSteered = false
     const allows = to.mustBePublic ? (address: string) => !(isSteered = isPrivate(address)) : undefined
-    const headers = { "user-agent": "mcp-effect", ...message.headers, accept: "application/json" }
+    const headers = { ...message.headers, accept: "application/json" }
     const reply = yield* fetcher({ ...message, headers, url: to.url, allows }, (response) =>
       Effect.map(text(response, maxBytes), (body) => ({
         from: to,

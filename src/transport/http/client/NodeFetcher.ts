@@ -69,7 +69,8 @@ export const make: Effect.Effect<Fetcher, never, Scope.Scope> = Effect.gen(funct
         port: url.port,
         path: url.pathname + url.search,
         method,
-        headers,
+        // Some firewalls turn away a request that names no agent.
+        headers: { "user-agent": "mcp-effect", ...headers },
         lookup: allows && vetted(allows)
       })
       request.on("response", (arrived) => resume(Effect.succeed(responseOf(wanted, (message = arrived)))))
