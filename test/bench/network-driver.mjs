@@ -19,9 +19,9 @@ const parse = (text) => {
   return { head, body: chunks.filter((_, index) => index % 2 === 1).join("") }
 }
 
-export async function overHttp(url, revision) {
+export async function overHttp(url, revision, extraHeaders = "") {
   const { host, hostname, pathname, port } = new URL(url)
-  let fixed = `POST ${pathname} HTTP/1.1\r\nhost: ${host}\r\ncontent-type: application/json\r\naccept: application/json, text/event-stream\r\nmcp-protocol-version: ${revision}\r\n`
+  let fixed = `POST ${pathname} HTTP/1.1\r\nhost: ${host}\r\ncontent-type: application/json\r\naccept: application/json, text/event-stream\r\nmcp-protocol-version: ${revision}\r\n${extraHeaders}`
   let [socket, received, onResponse, lastId] = [undefined, "", undefined, 0]
 
   const onData = (chunk) => {

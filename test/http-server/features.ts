@@ -22,13 +22,16 @@ export const makeFeatures = () => {
   const features = Layer.mergeAll(
     Echo.toLayer(({ text }) => Effect.succeed(text)),
     Count.toLayer(
-      Effect.fnUntraced(function* ({ size = 0, to }) {
-        for (let n = 1; n <= to; n++) {
-          yield* Call.progress(n, { message: "x".repeat(size) })
-          seen.counted = n
-        }
-        return "counted"
-      })
+      Effect.fnUntraced(
+        function* ({ size = 0, to }) {
+          for (let n = 1; n <= to; n++) {
+            yield* Call.progress(n, { message: "x".repeat(size) })
+            seen.counted = n
+          }
+          return "counted"
+        },
+        Effect.onInterrupt(() => interrupted.open)
+      )
     ),
     Wait.toLayer(
       Effect.fnUntraced(function* ({ first }) {

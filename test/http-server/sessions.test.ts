@@ -73,6 +73,26 @@ describe("lifetime", () => {
     expect(await (await waiting).messages()).toEqual([])
   })
 
+  test("a cancellation that overtakes its request still stops it, on both transports", async () => {
+    const { seen, url } = await serve()
+    const [session, legacy, message] = [await openSession(url), await openLegacy(url), call("wait")]
+    await legacy.post(initialize())
+    for (const { post } of [session, legacy]) {
+      await post(note("notifications/cancelled", { requestId: message.id }))
+      await post(message)
+    }
+    expect(seen.started.isOpen()).toBe(false)
+  })
+
+  test("a stream that ends without an answer takes its last id back", async () => {
+    const [session, message] = [await openSession((await serve()).url), call("wait", { first: "progress" })]
+    const reply = await session.post(message)
+    const { eventId } = await reply.message()
+    await session.post(note("notifications/cancelled", { requestId: message.id }))
+    expect([await reply.next(), await reply.next()]).toEqual([{ id: "" }, undefined])
+    expect((await session.get(eventId)).status).toBe(410)
+  })
+
   test("a cancelled call's response is an empty stream", async () => {
     const { until, url } = await serve()
     const [session, message] = [await openSession(url), call("wait")]

@@ -63,6 +63,13 @@ describe.each(Object.entries(forms))("as a %s", (_, form) => {
     expect(await slow.messages()).toHaveLength(2001)
   })
 
+  test("a client that never reads is cut off, which cancels its call", async () => {
+    const { until, url } = await start({ keepAlive: 30 })
+    const stalled = await alone(url, call("count", { to: 100_000, size: 32_000 }))
+    await until("interrupted")
+    stalled.drop()
+  })
+
   test("a session is opened, asked a question, notified and deleted", async () => {
     const session = await openSession((await start()).url)
     expect((await session.post(note("notifications/initialized"))).status).toBe(202)

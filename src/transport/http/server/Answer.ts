@@ -15,6 +15,8 @@ import type { Site } from "./Site.ts"
 /** Whatever holds the link that a POST belongs to. */
 export interface Owner {
   readonly receiver: Receiver
+  /** Whether the link is being closed, which a handler can bring about before it has even had to wait. */
+  readonly isClosing?: boolean | undefined
   /** Called once for each answer, after it has ended. */
   readonly onAnswered: () => void
   /** Starts the record from which a stream can be resumed. Only sessions keep one. */
@@ -87,12 +89,14 @@ export class Answer implements Reply {
     if (this.beat) this.site.beats.delete(this.beat)
     const status = this.isTooLarge ? 413 : refusal ? statusOf(refusal) : 200
     // 202 is for what needs no answer. A request that was cancelled gets a stream with nothing in it.
-    const needsStream = frame === undefined ? this.beat !== undefined : status === 200 && !acceptsJson(this.claims)
+    const isCancelled = this.beat !== undefined || this.owner.isClosing
+    const needsStream = frame === undefined ? isCancelled : status === 200 && !acceptsJson(this.claims)
     if (needsStream) this.stream ??= new EventStream(this.site, this.exchange)
 
     if (this.stream) {
       const id = this.journal?.finish(frame)
       if (frame !== undefined) this.stream.write(frame, id)
+      else if (this.journal) this.stream.unprime()
       this.stream.end()
     } else if (frame === undefined) this.exchange.respond(refusal ? status : 202)
     else {

@@ -8,7 +8,7 @@ import type { Accept } from "../../../core/Transport.ts"
 import * as Body from "./Body.ts"
 import { type Exchange, notAllowed, pathOf, reject, setHeaders, shuttingDown } from "./Exchange.ts"
 import * as LegacySse from "./LegacySse.ts"
-import { type EndpointOptions, pathsOf, sessionHeaderOf, withoutSlash } from "./Options.ts"
+import { type EndpointOptions, pathsOf, sessionHeaderOf, timesOf, withoutSlash } from "./Options.ts"
 import * as Site from "./Site.ts"
 import * as Streamable from "./Streamable.ts"
 
@@ -16,6 +16,8 @@ export interface Endpoint {
   readonly handle: (exchange: Exchange) => void
   /** Every path that it serves. */
   readonly paths: ReadonlyArray<string>
+  /** How many milliseconds a peer may leave a response unread. */
+  readonly patience: number
 }
 
 const preflight = (exchange: Exchange, methods: string): void => {
@@ -87,5 +89,5 @@ export const make: (
     if (verifying.pollUnsafe() === undefined) exchange.onGone(() => verifying.interruptUnsafe())
   }
 
-  return { handle, paths: [...routes.keys(), ...Object.keys(site.documents)] }
+  return { handle, patience: timesOf(options).patience, paths: [...routes.keys(), ...Object.keys(site.documents)] }
 })

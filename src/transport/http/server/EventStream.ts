@@ -50,6 +50,11 @@ export class EventStream {
     this.put(`id: ${id}\nretry: ${Math.ceil(retry)}\ndata: \n\n`)
   }
 
+  /** Takes the last id back, so that the client does not return for more. */
+  unprime(): void {
+    this.put("id:\n\n")
+  }
+
   end(): void {
     this.sink?.end()
     this.sink = undefined

@@ -12,7 +12,7 @@ export interface Sink {
   readonly end: () => void
 }
 
-/** After the peer has gone, every method here does nothing. */
+/** After the peer has gone, every method here does nothing. A peer that stops reading is cut off, and counts as gone. */
 export interface Exchange {
   readonly method: string
   /** The path and the query. */

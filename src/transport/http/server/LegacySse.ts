@@ -30,7 +30,7 @@ export const make = (site: Site, readBody: ReadBody, options: EndpointOptions): 
     if (sessions.size >= max) return reject(exchange, unavailable(tooMany(max)))
     const [id, stream] = [crypto.randomUUID(), new EventStream(site, exchange)]
     const send: Session["send"] = (frame) => stream.whenWritable(() => stream.write(frame))
-    const receiver = site.accept({ send })
+    const receiver = site.accept({ send, unordered: true })
     const finish = Effect.map(receiver.drain(site.grace), () => stream.end())
     sessions.set(id, { owner: caller?.subject, stream, receiver, send, finish })
     stream.onEnd(() => {

@@ -50,6 +50,7 @@ export class LiveSession implements Owner, Keeper {
   stored: StoredSession
   /** When its last request or stream ended. */
   lastUsed: number
+  isClosing = false
   private readonly home: Home
   /** The state that the engine holds, which is ahead of `stored` while a change is being saved. */
   private held: SessionState
@@ -72,6 +73,7 @@ export class LiveSession implements Owner, Keeper {
     this.lastUsed = home.site.now()
     this.receiver = home.site.accept({
       send: (frame) => this.notifications.send(frame),
+      unordered: true,
       save: (state) => this.save(state),
       stray: (frame) => this.isRelaying || this.tell("stray", frame)
     })
@@ -182,6 +184,13 @@ export class LiveSession implements Owner, Keeper {
 
   wakeFollowers(): void {
     for (const appended of this.followers.values()) appended.openUnsafe()
+  }
+
+  /** Ends the idle stream at once, and the link when its calls have finished or had their time. */
+  finish(): Effect.Effect<void> {
+    this.isClosing = true
+    this.notifications.detach()
+    return Effect.map(this.receiver.drain(this.site.grace), () => this.receiver.close())
   }
 
   close(): void {

@@ -13,7 +13,7 @@ import { type Accept, ServerTransport } from "../../../core/Transport.ts"
 import { TransportError } from "../../../protocol/Errors.ts"
 import type { Exchange, Headers, Sink } from "./Exchange.ts"
 import { isLoopback } from "./Guard.ts"
-import { type EndpointOptions, type ListenOptions, pathsOf } from "./Options.ts"
+import { type EndpointOptions, type ListenOptions, pathsOf, timesOf } from "./Options.ts"
 import { withBothContexts } from "./Site.ts"
 
 /** Where a server is listening. */
@@ -29,14 +29,16 @@ export class Address extends Context.Service<
 /** `Server.close` cuts off a response that has ended but is still being sent, so one this long ends afterwards. */
 const longResponse = 65_536
 
-export class NodeExchange implements Exchange {
+class NodeExchange implements Exchange {
   readonly method: string
   readonly target: string
   readonly headers: Headers
   private readonly request: IncomingMessage
   private readonly response: ServerResponse
+  private readonly patience: number
 
-  constructor(request: IncomingMessage, response: ServerResponse) {
+  constructor(request: IncomingMessage, response: ServerResponse, patience: number) {
+    this.patience = patience
     this.request = request
     this.response = response
     this.method = request.method!
@@ -63,14 +65,20 @@ export class NodeExchange implements Exchange {
     response.writeHead(status, ["content-type", content.type, "content-length", String(length)])
     // ASCII is the same in Latin-1, in which Node can join it to the headers without encoding anything.
     if (length < longResponse) response.end(content.text, length === content.text.length ? "latin1" : "utf8")
-    else response.write(content.text, () => response.end())
+    else response.setTimeout(this.patience).write(content.text, () => response.end())
   }
 
   stream(onDrain: () => void): Sink {
     const { response } = this
-    response.writeHead(200).on("drain", onDrain).flushHeaders()
+    response.writeHead(200).flushHeaders()
+    response.on("drain", () => response.setTimeout(0)).on("drain", onDrain)
     return {
-      write: (text) => response.write(text),
+      write: (text) => {
+        const isKeepingUp = response.write(text)
+        // Node destroys a socket that times out, and counts every byte that the peer takes as activity.
+        if (!isKeepingUp) response.setTimeout(this.patience)
+        return isKeepingUp
+      },
       end: () => void (response.writableNeedDrain ? response.once("drain", () => response.end()) : response.end())
     }
   }
@@ -119,6 +127,7 @@ export const layer = (
   Layer.effectContext(
     Effect.gen(function* () {
       const { host = "127.0.0.1", maxConnections = 10_000 } = options
+      const { grace, patience } = timesOf(options)
       // Longer than the minute for which load balancers reuse an idle connection, which would race with its closing.
       const server = process.getBuiltinModule("node:http").createServer({ keepAliveTimeout: 65_000 })
       const sockets = new Set<Socket>()
@@ -132,7 +141,7 @@ export const layer = (
       const early: Array<(handlers: Handlers) => void> = []
       let handlers: Handlers | undefined
       server.on("request", (request, response) => {
-        const exchange = new NodeExchange(request, response)
+        const exchange = new NodeExchange(request, response, patience)
         if (handlers) handlers.onRequest(exchange)
         else early.push(({ onRequest }) => onRequest(exchange))
       })
@@ -149,7 +158,7 @@ export const layer = (
         if (!server.listening && sockets.size === 0) return
         yield* stopAccepting
         for (const socket of sockets) socket.destroySoon()
-        yield* Effect.timeoutOption(Effect.interruptible(closed.await), options.grace ?? "5 seconds")
+        yield* Effect.timeoutOption(Effect.interruptible(closed.await), grace)
         for (const socket of sockets) socket.destroy()
       })
       yield* Effect.addFinalizer(() => hangUp)

@@ -1,7 +1,7 @@
 /**
  * The options of the network transports' servers.
  */
-import type * as Duration from "effect/Duration"
+import * as Duration from "effect/Duration"
 
 /** What HTTP and WebSocket servers have in common. */
 export interface CommonOptions {
@@ -19,7 +19,10 @@ export interface CommonOptions {
   readonly allowedHosts?: ReadonlyArray<string> | undefined
   /** The largest body or message that is read. The default is 32 MiB. */
   readonly maxFrameBytes?: number | undefined
-  /** How often a silent stream gets a comment, or a socket a ping. The default is 15 seconds. */
+  /**
+   * How often a stream gets a comment, or a socket a ping. A peer that reads nothing for three times as long is cut
+   * off. The default is 15 seconds.
+   */
   readonly keepAlive?: Duration.Input | undefined
   /** How long running calls may take once shutdown begins. The default is 5 seconds. */
   readonly grace?: Duration.Input | undefined
@@ -73,3 +76,14 @@ export const withoutSlash = (path: string): string => (path.endsWith("/") ? path
 
 export const sessionHeaderOf = ({ sessions }: EndpointOptions): string =>
   ((sessions && sessions.header) || "mcp-session-id").toLowerCase()
+
+/** In milliseconds. `patience` is how long a peer may leave what was sent to it unread. */
+export const timesOf = (options: CommonOptions): Readonly<Record<"keepAlive" | "patience" | "grace", number>> => {
+  const keepAlive = Duration.toMillis(options.keepAlive ?? "15 seconds")
+  const longestTimer = 2 ** 31 - 1
+  return {
+    keepAlive,
+    patience: Math.min(3 * keepAlive, longestTimer),
+    grace: Duration.toMillis(options.grace ?? "5 seconds")
+  }
+}

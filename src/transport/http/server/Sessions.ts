@@ -153,11 +153,10 @@ export const make: (site: Site, options: SessionOptions) => Effect.Effect<Sessio
     })
 
     const shutDown = Effect.gen(function* () {
-      const sessions = [...live.values()]
-      for (const { notifications } of sessions) notifications.detach()
-      const everyone = { concurrency: "unbounded", discard: true } as const
-      yield* Effect.forEach(sessions, ({ receiver }) => receiver.drain(site.grace), everyone)
-      for (const { receiver } of sessions) receiver.close()
+      yield* Effect.forEach([...live.values()], (session) => session.finish(), {
+        concurrency: "unbounded",
+        discard: true
+      })
       yield* Effect.timeoutOption(Effect.interruptible(Fiber.awaitAll([...home.writes])), "1 second")
       // Those who follow a stream get their turn to send its last event.
       yield* Effect.yieldNow

@@ -2,7 +2,6 @@
  * What all the requests of one listening transport share. Nothing that it starts outlives the scope.
  */
 import * as Context from "effect/Context"
-import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type * as Fiber from "effect/Fiber"
 import * as FiberSet from "effect/FiberSet"
@@ -11,15 +10,15 @@ import * as Scope from "effect/Scope"
 import { type Accept, maxFrameBytes } from "../../../core/Transport.ts"
 import { type Service as VerifierService, type Verified, Verifier } from "../Verifier.ts"
 import * as Guard from "./Guard.ts"
-import type { CommonOptions } from "./Options.ts"
+import { type CommonOptions, timesOf } from "./Options.ts"
 
 export interface Site {
   readonly accept: Accept
   readonly guard: Guard.Guard
   readonly documents: NonNullable<VerifierService["documents"]>
   readonly maxFrameBytes: number
-  readonly grace: Duration.Input
-  /** In milliseconds. */
+  /** These two are in milliseconds. */
+  readonly grace: number
   readonly keepAlive: number
   /** Each is called once in every `keepAlive`: one timer serves all that is open. */
   readonly beats: Set<() => void>
@@ -39,7 +38,7 @@ export const make: (
   const clock = yield* Effect.clockWith(Effect.succeed)
   const now = (): number => clock.currentTimeMillisUnsafe()
 
-  const keepAlive = Duration.toMillis(options.keepAlive ?? "15 seconds")
+  const { grace, keepAlive } = timesOf(options)
   const beats = new Set<() => void>()
   const beat = Effect.sync(() => Array.from(beats).forEach((each) => beats.has(each) && each()))
   fork(Effect.forever(Effect.delay(beat, keepAlive)))
@@ -54,7 +53,7 @@ export const make: (
     guard: Guard.make(options, verifier, isBoundToLoopback),
     documents: verifier?.documents ?? {},
     maxFrameBytes: options.maxFrameBytes ?? maxFrameBytes,
-    grace: options.grace ?? "5 seconds",
+    grace,
     keepAlive,
     beats,
     now,

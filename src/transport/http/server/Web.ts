@@ -9,6 +9,56 @@ const highWaterMark = 65_536
 
 const encoder = new TextEncoder()
 
+const streamedBody = (
+  patience: number,
+  onDrain: () => void,
+  onGone: () => void
+): { readonly body: ReadableStream<Uint8Array>; readonly sink: Sink } => {
+  let controller: ReadableStreamDefaultController<Uint8Array>
+  let watch: ReturnType<typeof setTimeout> | undefined
+  let isOpen = true
+
+  const stopWatching = (): void => {
+    clearTimeout(watch)
+    watch = undefined
+  }
+  const pull = (): void => {
+    stopWatching()
+    onDrain()
+  }
+  const cancel = (): void => {
+    isOpen = false
+    stopWatching()
+    onGone()
+  }
+  const watchForProgress = (): void => {
+    const before = controller.desiredSize!
+    watch = setTimeout(() => {
+      if (controller.desiredSize! > before) return watchForProgress()
+      controller.error(new Error("The client stopped reading"))
+      cancel()
+    }, patience)
+  }
+
+  const write = (text: string): boolean => {
+    if (!isOpen) return true
+    const bytes = encoder.encode(text)
+    // In pieces, so that a slow reader of one long event is seen to make progress.
+    for (let at = 0; at < bytes.length; at += highWaterMark) controller.enqueue(bytes.subarray(at, at + highWaterMark))
+    const isKeepingUp = controller.desiredSize! > 0
+    if (!isKeepingUp && watch === undefined) watchForProgress()
+    return isKeepingUp
+  }
+  const end = (): void => {
+    stopWatching()
+    if (isOpen) controller.close()
+    isOpen = false
+  }
+
+  const source = { start: (given: typeof controller) => void (controller = given), pull, cancel }
+  return { body: new ReadableStream(source, new ByteLengthQueuingStrategy({ highWaterMark })), sink: { write, end } }
+}
+
 /** `target` is the path and query to route by, where a router has taken a prefix off. */
 export const respond = (endpoint: Endpoint, request: Request, target?: string): Promise<Response> =>
   new Promise((resolve) => {
@@ -40,27 +90,14 @@ export const respond = (endpoint: Endpoint, request: Request, target?: string): 
     }
 
     const stream = (onDrain: () => void): Sink => {
-      let controller: ReadableStreamDefaultController<Uint8Array>
-      let isCancelled = false
-      const cancel = (): void => {
-        isCancelled = true
-        onGone()
-      }
-      const body = new ReadableStream<Uint8Array>(
-        { start: (given) => void (controller = given), pull: onDrain, cancel },
-        new ByteLengthQueuingStrategy({ highWaterMark })
-      )
-      const write = (text: string): boolean => {
-        if (state === "open") controller.enqueue(encoder.encode(text))
-        return state !== "open" || controller.desiredSize! > 0
-      }
+      const { body, sink } = streamedBody(endpoint.patience, onDrain, onGone)
       // Many hosts send no headers before the first bytes of the body.
-      write(":\n\n")
+      sink.write(":\n\n")
       resolve(new Response(body, { headers }))
       return {
-        write,
+        write: sink.write,
         end: () => {
-          if (!isCancelled) controller.close()
+          sink.end()
           complete()
         }
       }
