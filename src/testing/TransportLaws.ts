@@ -159,6 +159,8 @@ const duringCall = (
       Effect.gen(function* () {
         const call = yield* Effect.forkScoped(rig.clients[0]!.request(Ask, { text: "" }))
         yield* within("The call did not reach the server", Deferred.await(started))
+        // This fiber was woken from within the handler, which must first come to rest.
+        yield* Effect.yieldNow
         yield* test(rig, within, call, Deferred.await(stopped))
       })
     )
@@ -171,6 +173,31 @@ const cancellingStops = (run: Run): Law.Verdict =>
       Effect.andThen(within("The next call was not answered", client!.ping))
     )
   )
+
+/** Where each frame travels by itself, a cancellation can overtake its request. */
+const cancellingEarlyStops = (run: Run): Law.Verdict =>
+  Effect.suspend(() => {
+    let running = 0
+    const hang = Effect.acquireUseRelease(
+      Effect.sync(() => running++),
+      () => Effect.never,
+      () => Effect.sync(() => running--)
+    )
+    return run({ onAsk: () => hang }, ({ clients: [client] }, within) =>
+      Effect.gen(function* () {
+        const abandon = (timeout: number): Effect.Effect<void> =>
+          Effect.ignore(client!.request(Ask, { text: "x".repeat(200_000) }, { timeout }))
+        yield* Effect.forEach([1, 2, 3, 5, 8, 1, 2, 3], (timeout) =>
+          Effect.replicateEffect(abandon(timeout), 4, { concurrency: "unbounded" })
+        )
+        yield* within("The next call was not answered", client!.ping)
+        yield* within(
+          "Not every handler was interrupted",
+          until(() => running === 0)
+        )
+      })
+    )
+  })
 
 const stoppingFailsCalls = (run: Run): Law.Verdict =>
   duringCall(run, (rig, within, call) =>
@@ -214,7 +241,10 @@ export const check = <E, R>(
         "a sender waits for a slow peer",
         backpressure ? sendersWait(run) : Effect.fail(Law.skip("Turned off"))
       ),
-      Law.single("cancelling a call stops its handler", cancellingStops(run)),
+      Law.single(
+        "cancelling a call stops its handler",
+        Effect.andThen(cancellingStops(run), cancellingEarlyStops(run))
+      ),
       Law.single("a server that stops fails the pending calls", stoppingFailsCalls(run)),
       Law.single("a client that leaves closes its link", leavingCloses(run))
     ])

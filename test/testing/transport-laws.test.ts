@@ -23,11 +23,6 @@ const keepsTheLaws = (
     )
   )
 
-for (const { layer, name, revisions = eras } of carriers) {
-  const newest = revisions.filter((revision) => eras.includes(revision))
-  keepsTheLaws(name, layer(), { clients: 3 }, newest.length > 0 ? newest : revisions)
-}
-
 const queues = (capacity: number) =>
   Layer.unwrap(
     Effect.map(Effect.replicateEffect(Queue.bounded<string, Cause.Done>(capacity), 2), ([up, down]) =>
@@ -74,26 +69,35 @@ const overTcp = (client: (port: number) => Effect.Effect<Layer.Layer<Transport.C
 const relay = (port: number) =>
   `process.stdin.pipe(require("net").connect(${port}, "127.0.0.1").setNoDelay().on("close", () => process.exit())).pipe(process.stdout)`
 
-keepsTheLaws("two queues", queues(4))
-keepsTheLaws("two functions", functions())
-keepsTheLaws(
-  "a byte stream in pieces",
-  bytes((stream) => Adapters.fromDuplex(Effect.succeed(stream)))
-)
-keepsTheLaws(
-  "TCP in pieces",
-  overTcp((port) => Effect.map(Faults.proxy(port), (near) => Net.client({ port: near })))
-)
-keepsTheLaws(
-  "a child's pipes",
-  overTcp((port) => Effect.succeed(Process.layer({ command: process.execPath, args: ["-e", relay(port)] }))),
-  { runs: 2 }
-)
-keepsTheLaws(
-  "a slow link",
-  Layer.provideMerge(Layer.merge(Faults.client({ delay: 1 }), Faults.server({ delay: 1 })), Memory.layer()),
-  { backpressure: false }
-)
+// Most of their time goes in waiting for a server's grace period.
+describe.concurrent("our transports", () => {
+  // The relay that the stdio carrier runs through buffers without a bound.
+  for (const { layer, name, revisions = eras } of carriers) {
+    const newest = revisions.filter((revision) => eras.includes(revision))
+    keepsTheLaws(name, layer(), { clients: 3, backpressure: name !== "stdio" }, newest.length > 0 ? newest : revisions)
+  }
+
+  keepsTheLaws("two queues", queues(4))
+  keepsTheLaws("two functions", functions())
+  keepsTheLaws(
+    "a byte stream in pieces",
+    bytes((stream) => Adapters.fromDuplex(Effect.succeed(stream)))
+  )
+  keepsTheLaws(
+    "TCP in pieces",
+    overTcp((port) => Effect.map(Faults.proxy(port), (near) => Net.client({ port: near })))
+  )
+  keepsTheLaws(
+    "a child's pipes",
+    overTcp((port) => Effect.succeed(Process.layer({ command: process.execPath, args: ["-e", relay(port)] }))),
+    { runs: 2 }
+  )
+  keepsTheLaws(
+    "a slow link",
+    Layer.provideMerge(Layer.merge(Faults.client({ delay: 1 }), Faults.server({ delay: 1 })), Memory.layer()),
+    { backpressure: false }
+  )
+})
 
 describe("a transport that", () => {
   const breaks = (does: string, law: string, pair: Pair) =>
