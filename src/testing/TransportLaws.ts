@@ -50,7 +50,7 @@ const runner =
     const judge = (rig: Rig): Effect.Effect<unknown, Law.Finding, Scope.Scope> =>
       Effect.catch(test(rig, within), ({ message }) =>
         Effect.flatMap(rig.seen.client, (seen) => {
-          const transcript = seen.slice(-50).map((entry) => ({ ...entry, frame: brief(entry.frame, 1000) }))
+          const transcript = seen.slice(-12).map((entry) => ({ ...entry, frame: brief(entry.frame) }))
           return Effect.fail(new Law.Finding({ status: "failed", message, transcript }))
         })
       )

@@ -210,6 +210,11 @@ const startWorld = Effect.fnUntraced(function* (speaking: ReadonlyArray<Revision
     }
   }
 
+  const closeAll = Effect.suspend(() => {
+    for (const each of [...clients, server, memory]) each.close()
+    return Effect.map(settle, () => expect(fibers.started - fibers.ended, "fibers that still run").toBe(0))
+  })
+
   /** What must hold however the steps were interleaved. */
   const conclude = Effect.gen(function* () {
     // Every call times out by itself, so nothing may be left even before the scopes close.
@@ -236,14 +241,12 @@ const startWorld = Effect.fnUntraced(function* (speaking: ReadonlyArray<Revision
       answered.add(`${link} ${id}`)
     }
 
-    for (const each of [...clients, server, memory]) each.close()
-    yield* settle
-    expect(fibers.started - fibers.ended, "fibers that still run").toBe(0)
+    yield* closeAll
     expect(connections.filter(({ ended }) => !ended)).toHaveLength(0)
     expect(logs.lines.filter((line) => !line.includes("on purpose"))).toEqual([])
   })
 
-  return { calls, take, settle, conclude }
+  return { calls, take, settle, closeAll, conclude }
 })
 
 property(
@@ -267,13 +270,19 @@ property(
 
 property(
   "however steps race, each call settles once, at its own client, and leaves nothing behind",
-  all({ speaking: revisions, isSlow: boolean, steps: Arbitrary.array(all([step, pick([0, 0, 1, 2, 3, 8])])) }),
-  Effect.fnUntraced(function* ({ isSlow, speaking, steps }) {
+  all({
+    speaking: revisions,
+    isSlow: boolean,
+    endsAbruptly: boolean,
+    steps: Arbitrary.array(all([step, pick([0, 0, 1, 2, 3, 8])]))
+  }),
+  Effect.fnUntraced(function* ({ endsAbruptly, isSlow, speaking, steps }) {
     const world = yield* startWorld(speaking, isSlow ? 5 : undefined)
     for (const [next, turns] of steps) {
       yield* world.take(next)
       for (let turn = 0; turn < turns; turn++) yield* Effect.yieldNow
     }
+    if (endsAbruptly) yield* world.closeAll
     yield* world.conclude
   }),
   { runs: 300, size: 40 }

@@ -151,7 +151,8 @@ export const messageLaws = (
   oneResponseEach(probe, settings),
   notificationsAreSilent(probe),
   single("an unknown method is refused", probe.attempt(unknownMethodIsRefused(probe))),
-  malformedFramesAreRefused(probe),
+  // An error that comes late must not be taken for the answer in the next law.
+  Effect.ensuring(malformedFramesAreRefused(probe), probe.hangUp),
   badParamsAreRefused(probe, offers)
 ]
 
