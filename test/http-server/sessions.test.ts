@@ -1,4 +1,4 @@
-import { Clock, Effect, Layer, ManagedRuntime } from "effect"
+import { Clock, Effect, Latch, Layer, ManagedRuntime } from "effect"
 import { TestClock } from "effect/testing"
 import { Bus } from "mcp-effect"
 import { SessionStore } from "mcp-effect/http"
@@ -91,6 +91,24 @@ describe("lifetime", () => {
     await session.post(note("notifications/cancelled", { requestId: message.id }))
     expect([await reply.next(), await reply.next()]).toEqual([{ id: "" }, undefined])
     expect((await session.get(eventId)).status).toBe(410)
+  })
+
+  test("a request whose session is still being loaded when shutdown begins is refused, and does not run", async () => {
+    const [store, loading, loaded] = [Effect.runSync(SessionStore.make), Latch.makeUnsafe(), Latch.makeUnsafe(true)]
+    const load: typeof store.load = (id, ttl) =>
+      loading.open.pipe(Effect.andThen(loaded.await), Effect.andThen(store.load(id, ttl)))
+    const { proceed, stop, url } = await serve({ grace: "1 minute" }, Layer.succeed(SessionStore, { ...store, load }))
+    const session = await openSession(url)
+    const [stream] = [await session.get(), await session.post(call("wait", { first: "progress" }))]
+    for (const latch of [loading, loaded]) latch.closeUnsafe()
+    const late = session.post(call("whoami"))
+    await Effect.runPromise(loading.await)
+    const stopped = stop()
+    await stream.messages()
+    loaded.openUnsafe()
+    expect((await late).status).toBe(503)
+    proceed()
+    await stopped
   })
 
   test("a cancelled call's response is an empty stream", async () => {

@@ -168,6 +168,7 @@ test.each([
     expect(await (await alone(url, call("echo", { text: "up" }))).said()).toBe("up")
   }
   expect(await said((await drivers.our(stateless)).call("twice"))).toBe("accept,accept")
+  await expect(run(Tasks.start(client, Job, { ends: true }))).rejects.toMatchObject({ reason: { _tag: "Unavailable" } })
   await alone(replicas[0].url, call("touch", { uri: "note://2" }))
   await mendIt()
 
@@ -175,6 +176,16 @@ test.each([
     await expect.poll(async () => (await session.at(url).post(rpc("ping"))).status).toBe(200)
   for (const heard of subscribers) await expect.poll(() => heard).toContain("note://2")
   expect(await run(Tasks.attach(client, Job, task.id!).result)).toBe(result)
+})
+
+test("when Redis has lost its data, sessions get 404 and subscribers are told to read again", async () => {
+  const [session, client] = [await openSession(cluster.url), await drivers.our(handshake)]
+  const heard = await (await drivers.our(stateless)).subscribe("note://3")
+  const admin = await createClient({ url: redis.url }).connect()
+  await admin.flushAll().finally(() => admin.destroy())
+  expect((await session.post(rpc("ping"))).status).toBe(404)
+  expect(await said(client.call("echo", { text: "again" }))).toBe("again")
+  await expect.poll(() => heard).toContain("note://3")
 })
 
 test("after kill -9 of a replica, its sessions and results live on, and its running work ends as lost", async () => {

@@ -12,7 +12,7 @@ import type { SessionState } from "../../../core/Transport.ts"
 import { ProtocolError } from "../../../protocol/Errors.ts"
 import { SessionStore, type StoredSession } from "../SessionStore.ts"
 import type { Verified } from "../Verifier.ts"
-import { type Exchange, reject, type Rejection, unavailable } from "./Exchange.ts"
+import { type Exchange, reject, type Rejection, shuttingDown, unavailable } from "./Exchange.ts"
 import { type Home, LiveSession } from "./LiveSession.ts"
 import type { SessionOptions } from "./Options.ts"
 import * as Replicas from "./Replicas.ts"
@@ -57,6 +57,7 @@ export const make: (site: Site, options: SessionOptions) => Effect.Effect<Sessio
     // With a store of our own, a session lasts exactly as long as it is live here.
     const ttl = shared ? idle + sweepInterval : Infinity
     const live = new Map<string, LiveSession>()
+    let isClosing = false
 
     const forget = (id: string): void => {
       live.get(id)?.close()
@@ -131,8 +132,11 @@ export const make: (site: Site, options: SessionOptions) => Effect.Effect<Sessio
     })
 
     const use: Sessions["use"] = (id, exchange, caller, action) => {
-      const act = (session: LiveSession | void): Work | void =>
-        session && session.stored.owner === caller?.subject ? action(session) : reject(exchange, unknownSession)
+      const act = (session: LiveSession | void): Work | void => {
+        // Shutdown may have begun while the store was asked, and would not wait for a call that starts now.
+        if (isClosing) return reject(exchange, shuttingDown)
+        return session && session.stored.owner === caller?.subject ? action(session) : reject(exchange, unknownSession)
+      }
       const work = shared ? Effect.flatMap(find(id, caller), (found) => act(found) ?? Effect.void) : act(live.get(id))
       const refuse = (message: string): Effect.Effect<void> => Effect.sync(() => reject(exchange, unavailable(message)))
       const onDefect = (defect: unknown): Effect.Effect<void> =>
@@ -153,6 +157,7 @@ export const make: (site: Site, options: SessionOptions) => Effect.Effect<Sessio
     })
 
     const shutDown = Effect.gen(function* () {
+      isClosing = true
       yield* Effect.forEach([...live.values()], (session) => session.finish(), {
         concurrency: "unbounded",
         discard: true
