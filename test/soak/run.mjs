@@ -66,7 +66,8 @@ const flatOverSessions = Effect.gen(function* () {
       times(sessions, 16, () => abandon),
       client.call(Memory)
     )
-  const [warm, end] = [yield* after(count * 0.3), yield* after(count * 0.7)]
+  // The tables grow once more after the limit is reached, as entries are replaced.
+  const [warm, end] = [yield* after(count * 0.6), yield* after(count * 0.4)]
   return yield* verdict(end - warm < slack, `${count} sessions: ${mib(warm)} to ${mib(end)}`)
 })
 
