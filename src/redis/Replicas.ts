@@ -9,15 +9,15 @@ import * as Layer from "effect/Layer"
 import type { Redis } from "effect/persistence/Redis"
 import { Bus } from "../core/Bus.ts"
 import { Seal, type Secrets } from "../server/Seal.ts"
-import { TaskStore } from "../tasks/TaskStore.ts"
+import { type Options as TaskLimits, TaskStore } from "../tasks/TaskStore.ts"
 import { SessionStore } from "../transport/http/SessionStore.ts"
 import * as Channel from "./Channel.ts"
 import * as Commands from "./Commands.ts"
 import * as Roll from "./Roll.ts"
 import * as Stores from "./Stores.ts"
 
-/** How replicas share their state. */
-export interface Options {
+/** How replicas share their state. The limits on tasks hold for all replicas together. */
+export interface Options extends TaskLimits {
   /** Begins every key. The replicas of one server have the same prefix, and no other server has it. */
   readonly prefix: string
   /** What seals the state of multi round-trip requests: at least 32 random characters each. The first seals, and all open. */
@@ -26,8 +26,6 @@ export interface Options {
   readonly timeout?: Duration.Input | undefined
   /** How many sessions all replicas together keep. Further ones are refused. The default is 100,000. */
   readonly maxSessions?: number | undefined
-  /** How many tasks all replicas together keep. Further ones are refused. The default is 100,000. */
-  readonly maxTasks?: number | undefined
 }
 
 /** This replica cannot work with the others, and does not start. */
@@ -39,7 +37,7 @@ const disagreement = (prefix: string): string =>
   `the front. A replica that was killed counts as running for ${Roll.lease / 1000} seconds.`
 
 const make = Effect.fnUntraced(
-  function* ({ maxSessions = 100_000, maxTasks = 100_000, prefix, secrets, timeout = "2 seconds" }: Options) {
+  function* ({ maxSessions = 100_000, prefix, secrets, timeout = "2 seconds", ...taskLimits }: Options) {
     const seal = Seal.make(secrets)
     const commands = yield* Commands.make(prefix, timeout)
     if (!(yield* Roll.join(commands, secrets))) return yield* new JoinError({ message: disagreement(prefix) })
@@ -48,7 +46,7 @@ const make = Effect.fnUntraced(
     return Context.make(Seal, seal).pipe(
       Context.add(Bus, bus),
       Context.add(SessionStore, Stores.sessions(commands, maxSessions)),
-      Context.add(TaskStore, Stores.tasks(commands, maxTasks))
+      Context.add(TaskStore, Stores.tasks(commands, taskLimits))
     )
   },
   Effect.catchTag(

@@ -4,7 +4,7 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import type * as Tasks from "../tasks/TaskStore.ts"
+import * as Tasks from "../tasks/TaskStore.ts"
 import * as Sessions from "../transport/http/SessionStore.ts"
 import { type Commands, millis, reader, type Result } from "./Commands.ts"
 import * as Records from "./Records.ts"
@@ -15,7 +15,7 @@ redis.call('LTRIM', KEYS[1], -ARGV[2], -1)
 redis.call('PEXPIRE', KEYS[1], ARGV[1])`
 
 export const sessions = (commands: Commands, max: number): Sessions.Service => {
-  const records = Records.make(commands, "session", max)
+  const records = Records.make(commands, "session", { count: max, size: Infinity, share: 1 })
   const [readSession, readEvent] = [reader(Sessions.StoredSession), reader(Sessions.StoredEvent)]
   const keyOf = (stream: string): string => commands.key(`stream:${stream}`)
   const kept = String(Sessions.SessionStore.maxEvents)
@@ -46,14 +46,15 @@ const TaskRecord = Schema.Struct({
   state: Schema.Record(Schema.String, Schema.Unknown)
 })
 
-export const tasks = (commands: Commands, max: number): Tasks.Service => {
-  const records = Records.make(commands, "task", max)
+export const tasks = (commands: Commands, options: Tasks.Options): Tasks.Service => {
+  const { callerShare, maxSize, maxTasks } = Tasks.limitsOf(options)
+  const records = Records.make(commands, "task", { count: maxTasks, size: maxSize, share: callerShare })
   const read = reader<Tasks.TaskRecord>(TaskRecord)
   const write = (before: string | null, record: Tasks.TaskRecord): Result<boolean> =>
     Effect.flatMap(Clock.currentTimeMillis, (now) => {
       // JSON has no Infinity.
       const expiresAt = Math.min(record.expiresAt, Number.MAX_SAFE_INTEGER)
-      return records.swap(record.id, before, JSON.stringify({ ...record, expiresAt }), expiresAt - now)
+      return records.swap(record.id, before, JSON.stringify({ ...record, expiresAt }), expiresAt - now, record.owner)
     })
   return {
     create: (record) => Effect.asVoid(write(null, record)),

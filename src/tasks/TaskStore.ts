@@ -36,15 +36,21 @@ export interface Service {
   ) => Effect.Effect<TaskRecord | undefined, ProtocolError>
 }
 
-/** The limits of the store in memory. At a limit new tasks are refused, and none is dropped before it expires. */
+/** The limits of a store. At a limit new tasks are refused, and none is dropped before it expires. */
 export interface Options {
   /** The default is 100,000. */
   readonly maxTasks?: number | undefined
-  /** The total length of the records as JSON. The default is 256 Mi characters. */
+  /** The total length of the records as JSON. The default is 256 Mi: characters in memory, and bytes in Redis. */
   readonly maxSize?: number | undefined
   /** The part of each limit that one verified caller may use. The default is 0.25. */
   readonly callerShare?: number | undefined
 }
+
+export const limitsOf = ({
+  callerShare = 0.25,
+  maxSize = 256 * 1024 * 1024,
+  maxTasks = 100_000
+}: Options): Record<keyof Options, number> => ({ callerShare, maxSize, maxTasks })
 
 interface Kept extends Pick<TaskRecord, "owner" | "expiresAt"> {
   readonly json: string
@@ -54,7 +60,7 @@ interface Kept extends Pick<TaskRecord, "owner" | "expiresAt"> {
 const everyone = null
 
 const make = Effect.fnUntraced(function* (options: Options = {}): Effect.fn.Return<Service, never, Scope.Scope> {
-  const { callerShare = 0.25, maxSize = 256 * 1024 * 1024, maxTasks = 100_000 } = options
+  const { callerShare, maxSize, maxTasks } = limitsOf(options)
   const clock = yield* Clock.Clock
   const records = new Map<string, Kept>()
   const usage = new Map<string | null, { readonly tasks: number; readonly size: number }>()

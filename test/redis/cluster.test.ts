@@ -1,4 +1,5 @@
 import * as Official from "@modelcontextprotocol/client"
+import { TasksClientExtension } from "@modelcontextprotocol/client/ext/tasks"
 import { Effect, Layer, ManagedRuntime, Scope, Stream } from "effect"
 import { Client, type ClientOptions } from "mcp-effect"
 import { Http } from "mcp-effect/http"
@@ -25,6 +26,21 @@ const ours = async (options: ClientOptions, url = cluster.url) => {
   return { runtime, client: await runtime.runPromise(Client) }
 }
 const withTasks = async (url?: string) => (await ours({ extensions: [Tasks.client] }, url)).client
+
+const officialTasks = async (url = cluster.url) => {
+  const tasks = new TasksClientExtension()
+  const client = new Official.Client(
+    { name: "official", version: "1" },
+    { capabilities: { elicitation: {} }, extensions: [tasks], versionNegotiation: { mode: { pin: stateless } } }
+  )
+  await client.connect(new Official.StreamableHTTPClientTransport(new URL(url)))
+  onTestFinished(() => client.close())
+  const start = async (name: string, args = {}) => {
+    const outcome = await tasks.callTool({ name, arguments: args })
+    return outcome.kind === "task" ? outcome.task.taskId : expect.unreachable("No task was made")
+  }
+  return { tasks, start }
+}
 
 /** The same few things, done by either client. */
 interface Driver {
@@ -145,6 +161,24 @@ test("a task is read, answered and cancelled at any replica", async () => {
   expect(await run((await withTasks()).call(Job, { ends: true }))).toMatch(/^\d+$/)
 })
 
+test("the official client reads, answers and cancels at one replica a task that runs on the other", async () => {
+  const [{ start }, { tasks }] = await Promise.all(replicas.map(({ url }) => officialTasks(url)))
+  const asking = await start("question")
+  const ended = await tasks.waitFor(asking, {
+    onUpdate: async (task) => {
+      if (task.status === "input_required")
+        await tasks.update(asking, { [Object.keys(task.inputRequests)[0]]: accepted })
+    }
+  })
+  expect(ended).toMatchObject({ status: "completed", result: { content: [{ text: "accept" }] } })
+
+  const before = cluster.count("interrupted")
+  const endless = await start("job", { ends: false })
+  await tasks.cancel(endless)
+  expect((await tasks.get(endless)).status).toBe("cancelled")
+  await expect.poll(() => cluster.count("interrupted")).toBe(before + 1)
+})
+
 test.each([
   ["is killed", () => redis.kill(), () => redis.start()],
   ["hangs", () => redis.signal("SIGSTOP"), () => redis.signal("SIGCONT")]
@@ -176,6 +210,7 @@ test.each([
     await expect.poll(async () => (await session.at(url).post(rpc("ping"))).status).toBe(200)
   for (const heard of subscribers) await expect.poll(() => heard).toContain("note://2")
   expect(await run(Tasks.attach(client, Job, task.id!).result)).toBe(result)
+  expect(await (await officialTasks()).tasks.get(task.id!)).toMatchObject({ result: { content: [{ text: result }] } })
 })
 
 test("when Redis has lost its data, sessions get 404 and subscribers are told to read again", async () => {
@@ -208,6 +243,12 @@ test("after kill -9 of a replica, its sessions and results live on, and its runn
   const client = await withTasks()
   expect(await run(Tasks.attach(client, Job, finished.id!).result)).toBe(doomed.name)
   await expect(run(Tasks.attach(client, Job, running.id!).result)).rejects.toThrow("may have run")
+  const { tasks } = await officialTasks()
+  expect(await tasks.get(finished.id!)).toMatchObject({ result: { content: [{ text: doomed.name }] } })
+  expect(await tasks.get(running.id!)).toMatchObject({
+    status: "failed",
+    statusMessage: expect.stringContaining("may have run")
+  })
   expect(cluster.count("job")).toBe(jobs)
   expect(await following.messages()).toEqual([])
   expect((await session.at(survivor.url).get(eventId)).status).toBe(410)

@@ -40,7 +40,7 @@ const run = Effect.runPromise
 const session = { serial: 1, state: { version: "2025-11-25" } } as const
 
 sessionStoreSuite("Redis", layerOf())
-taskStoreSuite("Redis", layerOf())
+taskStoreSuite("Redis", (limits) => layerOf({ prefix: crypto.randomUUID(), ...limits }))
 replicaSuite("on Redis", () => Promise.all([0, 1].map(() => serve({}, Layer.orDie(layerOf())))))
 
 test("every key has the prefix, the format's version and an expiry, and no secret is stored", async () => {
@@ -50,7 +50,9 @@ test("every key has the prefix, the format's version and an expiry, and no secre
   await run(tasks.create(recordOf({ id: "t", expiresAt: Infinity })))
   const keys: Array<string> = (await send("KEYS", "keys*")).sort()
   expect(keys).toEqual(
-    ["bus", "replicas", "session:s", "sessions", "stream:s:1", "task:t", "tasks"].map((key) => `keys:v1:${key}`)
+    ["bus", "replicas", "session:s", "sessions", "sessions:usage", "stream:s:1", "task:t", "tasks", "tasks:usage"].map(
+      (key) => `keys:v1:${key}`
+    )
   )
   for (const key of keys) expect(await send("PTTL", key)).toBeGreaterThan(0)
   expect(String(await send("ZRANGE", "keys:v1:replicas", "0", "-1"))).toMatch(/^[\w-]{36} [\da-f]{16}$/)
@@ -80,13 +82,13 @@ test("records in format v1 are read, whatever a later release added, and a damag
 test("at a limit new records are refused, until one is removed or expires", async () => {
   const { sessions, tasks } = await join({ prefix: "limits", maxSessions: 1, maxTasks: 1 })
   await run(sessions.save("a", session, 60_000))
-  await expect(run(sessions.save("b", session, 60_000))).rejects.toThrow("limit of 1 sessions")
+  await expect(run(sessions.save("b", session, 60_000))).rejects.toThrow("session store is full")
   expect(await run(sessions.save("a", { ...session, serial: 2 }, 60_000))).toBe(true)
   await run(sessions.remove("a"))
   expect(await run(sessions.save("b", session, 60_000))).toBe(true)
 
   await run(tasks.create(recordOf({ id: "t" })))
-  await expect(run(tasks.create(recordOf()))).rejects.toThrow("limit of 1 tasks")
+  await expect(run(tasks.create(recordOf()))).rejects.toThrow("task store is full")
   await run(tasks.update("t", (record) => ({ ...record, expiresAt: 0 })))
   await expect.poll(() => run(Effect.isSuccess(tasks.create(recordOf())))).toBe(true)
 })

@@ -1,7 +1,7 @@
 // What every TaskStore must do. It runs on the real clock, so that it suits a store in another process.
 import { assert, describe, it } from "@effect/vitest"
 import { Effect, type Layer, Schedule } from "effect"
-import { type TaskRecord, TaskStore } from "mcp-effect/tasks"
+import { type TaskRecord, TaskStore, type TaskStoreOptions } from "mcp-effect/tasks"
 
 export const recordOf = (fields?: Partial<TaskRecord>): TaskRecord => ({
   id: crypto.randomUUID(),
@@ -11,9 +11,20 @@ export const recordOf = (fields?: Partial<TaskRecord>): TaskRecord => ({
   ...fields
 })
 
-export const taskStoreSuite = (name: string, layer: Layer.Layer<TaskStore, unknown>): void => {
-  const test = (title: string, body: (store: TaskStore["Service"]) => Effect.Effect<void, unknown>) =>
-    it.live(title, () => Effect.provide(TaskStore.use(body), layer))
+export const taskStoreSuite = (
+  name: string,
+  layerOf: (limits?: TaskStoreOptions) => Layer.Layer<TaskStore, unknown>
+): void => {
+  const test = (
+    title: string,
+    body: (store: TaskStore["Service"]) => Effect.Effect<void, unknown>,
+    limits?: TaskStoreOptions
+  ) => it.live(title, () => Effect.provide(TaskStore.use(body), layerOf(limits)))
+
+  const isRefused = (store: TaskStore["Service"], owner: string | null) =>
+    Effect.map(Effect.flip(store.create(recordOf({ owner }))), ({ reason }) =>
+      assert.strictEqual(reason._tag, "Unavailable")
+    )
 
   const untilGone = (store: TaskStore["Service"], id: string) =>
     Effect.repeat(store.get(id), { until: (found) => found === undefined, schedule: Schedule.spaced(20) })
@@ -61,6 +72,36 @@ export const taskStoreSuite = (name: string, layer: Layer.Layer<TaskStore, unkno
         yield* untilGone(store, record.id)
         assert.isUndefined(yield* store.update(record.id, () => recordOf({ id: record.id })))
       })
+    )
+
+    test(
+      "leaves room for others when one caller has used their share, and refuses all when it is full",
+      Effect.fnUntraced(function* (store) {
+        const first = recordOf({ owner: "a" })
+        yield* store.create(first)
+        yield* isRefused(store, "a")
+        for (const owner of ["", null, null]) yield* store.create(recordOf({ owner }))
+        yield* isRefused(store, "c")
+        assert.deepStrictEqual(yield* store.get(first.id), first)
+      }),
+      { maxTasks: 4 }
+    )
+
+    test(
+      "keeps a result that passes a size limit, and refuses new tasks until it shrinks or expires",
+      Effect.fnUntraced(function* (store) {
+        const { id } = yield* Effect.tap(Effect.succeed(recordOf({ owner: "a" })), store.create)
+        const resize = (size: number) => store.update(id, (old) => ({ ...old, state: { result: "x".repeat(size) } }))
+        yield* resize(10_000)
+        assert.lengthOf((yield* store.get(id))!.state.result as string, 10_000)
+        yield* isRefused(store, "b")
+        yield* resize(3000)
+        yield* store.create(recordOf({ owner: "b" }))
+        yield* isRefused(store, "a")
+        yield* store.update(id, (old) => ({ ...old, expiresAt: Date.now() + 20 }))
+        yield* Effect.retry(store.create(recordOf({ owner: "a" })), Schedule.spaced(20))
+      }),
+      { maxSize: 10_000 }
     )
 
     test(
