@@ -85,11 +85,17 @@ describe("our client, our server and oidc-provider", () => {
     )
   }
 
-  it.live("sign in over HTTP+SSE", () =>
+  it.live.each([
+    ["/mcp", "sseClient"],
+    ["/mcp", "client"],
+    ["", "sseClient"]
+  ] as const)("sign in and step up at /sse, where the resource is at %j, with Http.%s", ([path, transport]) =>
     Effect.gen(function* () {
       const provider = yield* startProvider()
-      const client = yield* signedIn("ada", Http.sseClient(`${yield* serve(provider.url, "")}/sse`))
+      const open = transport === "client" ? Http.client : Http.sseClient
+      const client = yield* signedIn("ada", open(new URL("/sse", yield* serve(provider.url, path))))
       expect(yield* client.call(WhoAmI)).toBe(`${provider.url}#sub=ada`)
+      expect(yield* client.call(Write)).toEqual(["notes:read", "notes:write"])
     })
   )
 

@@ -1,7 +1,8 @@
 import { describe, expect, it } from "@effect/vitest"
 import {
   discoverOAuthProtectedResourceMetadata,
-  extractWWWAuthenticateParams
+  extractWWWAuthenticateParams,
+  selectResourceURL
 } from "@modelcontextprotocol/sdk/client/auth.js"
 import { Context, Deferred, Effect, Layer, Logger, Redacted, References, Schema, Tracer } from "effect"
 import { Call, Client, type ClientOptions, Input, Methods, Prompt, Resource, Server, Tool, type Wire } from "mcp-effect"
@@ -9,7 +10,9 @@ import { ResourceServer } from "mcp-effect/auth"
 import { Http } from "mcp-effect/http"
 import { Tasks } from "mcp-effect/tasks"
 import { Telemetry } from "mcp-effect/telemetry"
+import { WebSocket } from "mcp-effect/websocket"
 import { inspect } from "node:util"
+import { connect as connectOver } from "../http-client/mock.ts"
 import { inSeconds, resource, startIssuer } from "./issuer.ts"
 
 const metadataUrl = "https://notes.example/.well-known/oauth-protected-resource/mcp"
@@ -49,6 +52,15 @@ const setUp = Effect.gen(function* () {
     Http.Address
   )
 
+  const sockets = Layer.provideMerge(
+    Server.layer({ name: "notes", version: "1", features }),
+    WebSocket.layer({ port: 0 })
+  )
+  const socketUrl = Effect.map(
+    Layer.build(Layer.provide(sockets, auth)),
+    (built) => Context.get(built, Http.Address).url
+  )
+
   const post = (token: string | undefined, method: string, params: object = {}, headers: object = {}) =>
     Effect.promise(() =>
       fetch(url, {
@@ -80,6 +92,7 @@ const setUp = Effect.gen(function* () {
   return {
     issuer,
     url,
+    socketUrl,
     ran,
     mayFinish,
     post,
@@ -126,6 +139,46 @@ describe("a protected server", () => {
           expect(yield* (yield* connect(token, { revision })).call(WhoAmI)).toBe(`${issuer.url}#sub=user-1`)
         }
       })
+  )
+
+  it.live("names /sse as a resource of its own, whose tokens are good there alone", () =>
+    Effect.gen(function* () {
+      const { issuer, post, url } = yield* setUp
+      const [local, published] = [new URL("/sse", url), "https://notes.example/sse"]
+      expect(extractWWWAuthenticateParams(yield* Effect.promise(() => fetch(local))).resourceMetadataUrl).toEqual(
+        new URL("https://notes.example/.well-known/oauth-protected-resource/sse")
+      )
+      const metadata = yield* Effect.promise(() => discoverOAuthProtectedResourceMetadata(local))
+      expect(yield* Effect.promise(() => selectResourceURL(published, {} as never, metadata))).toEqual(
+        new URL(published)
+      )
+
+      const token = yield* issuer.sign({ scope: "mcp", aud: published })
+      yield* connectOver(Http.sseClient(local, { token: Redacted.make(token) }))
+      expect((yield* post(token, "ping")).status).toBe(401)
+    })
+  )
+
+  it.live.each(["HTTP+SSE", "WebSocket"])("checks tokens and scopes over %s", (transport) =>
+    Effect.gen(function* () {
+      const { issuer, owner, ran, socketUrl, url } = yield* setUp
+      const address = transport === "WebSocket" ? yield* socketUrl : new URL("/sse", url)
+      const open = transport === "WebSocket" ? WebSocket.client : Http.sseClient
+      const connect = (token: string) => connectOver(open(address, { token: Redacted.make(token) }))
+
+      const client = yield* connect(owner)
+      expect(yield* client.call(WhoAmI)).toBe(`${issuer.url}#sub=user-1`)
+      expect((yield* Effect.flip(client.callTool("read", {}))).message).toContain("notes:read")
+      expect(ran).toEqual([])
+      const refused = [
+        [401, { scope: "mcp", exp: inSeconds(-60) }],
+        [401, { scope: "mcp", aud: "https://notes.example/other" }],
+        [403, {}]
+      ] as const
+      for (const [status, claims] of refused) {
+        expect((yield* Effect.flip(connect(yield* issuer.sign(claims)))).reason).toMatchObject({ status })
+      }
+    })
   )
 
   it.live("answers a bad token with 401, a missing scope with 403, and an issuer that is down with 503", () =>

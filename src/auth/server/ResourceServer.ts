@@ -58,8 +58,8 @@ const problemWith = (resource: string, issuers: ReadonlyArray<Issuer>): string |
 }
 
 /** The metadata of RFC 9728, and the challenge that points to it. */
-const publish = (options: Options, issuers: ReadonlyArray<Issuer>): Omit<Service, "verify"> => {
-  const { metadata, requiredScopes, resource } = options
+const publish = (resource: string, options: Options, issuers: ReadonlyArray<Issuer>): Omit<Service, "verify"> => {
+  const { metadata, requiredScopes } = options
   const scopes = [...new Set([...(requiredScopes ?? []), ...(options.scopes ?? [])])]
   const { origin, pathname, search } = new URL(resource)
   const path = `/.well-known/oauth-protected-resource${pathname.replace(/\/$/, "")}`
@@ -75,6 +75,13 @@ const publish = (options: Options, issuers: ReadonlyArray<Issuer>): Omit<Service
     documents: { [path]: document },
     challenge: { resource_metadata: origin + path + search, scope: scopes.join(" ") || undefined }
   }
+}
+
+/** The URL of a second path, if the resource is the URL of the first. One that lies above both covers both already. */
+const siblingOf = (resource: string, second: string, first: string): string | undefined => {
+  const { origin, pathname } = new URL(resource)
+  const own = pathname.replace(/\/$/, "")
+  return first !== "" && own.endsWith(first) ? origin + own.slice(0, -first.length) + second : undefined
 }
 
 const trust = Effect.fnUntraced(function* (issuer: Issuer, options: Options) {
@@ -112,22 +119,29 @@ const make = Effect.fnUntraced(function* (options: Options): Effect.fn.Return<Se
     return { claims: jwt.claims, rules: issuer.rules }
   })
 
-  const check = Effect.fnUntraced(function* (token: string) {
+  const check = Effect.fnUntraced(function* (token: string, resource: string) {
     const { claims, rules } = yield* vouch(token)
     const now = yield* Clock.currentTimeMillis
-    const caller = yield* Effect.fromResult(Grant.toCaller(claims, rules, now))
+    const audiences = resource === options.resource ? rules.audiences : [...rules.audiences, resource]
+    const caller = yield* Effect.fromResult(Grant.toCaller(claims, { ...rules, audiences }, now))
     return { caller, goodFor: Math.min(cacheFor, (caller.expiresAt ?? Infinity) - now) }
   })
 
-  const checked = yield* Cache.makeWith(check, {
-    capacity: cacheCapacity,
-    timeToLive: (exit) => (Exit.isSuccess(exit) ? exit.value.goodFor : 0)
+  const protect = Effect.fnUntraced(function* (resource: string): Effect.fn.Return<Service> {
+    const checked = yield* Cache.makeWith((token: string) => check(token, resource), {
+      capacity: cacheCapacity,
+      timeToLive: (exit) => (Exit.isSuccess(exit) ? exit.value.goodFor : 0)
+    })
+    return {
+      ...publish(resource, options, issuers),
+      verify: (token) => Effect.mapEager(Cache.get(checked, Redacted.value(token)), ({ caller }) => caller)
+    }
   })
 
-  return {
-    ...publish(options, issuers),
-    verify: (token) => Effect.mapEager(Cache.get(checked, Redacted.value(token)), ({ caller }) => caller)
-  }
+  // A client takes metadata only for a URL at or above its own, so a second path is a resource of its own.
+  const alsoAt: Service["alsoAt"] = (second, first) =>
+    protect(siblingOf(options.resource, second, first) ?? options.resource)
+  return { ...(yield* protect(options.resource)), alsoAt }
 })
 
 /** Protects the network transport that it is provided to. */

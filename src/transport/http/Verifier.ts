@@ -35,6 +35,8 @@ export interface Service {
   readonly challenge?: Readonly<Record<string, string | undefined>> | undefined
   /** JSON to serve to anyone, from any origin, by path, such as `/.well-known/oauth-protected-resource/mcp`. */
   readonly documents?: Readonly<Record<string, JsonObject>> | undefined
+  /** The verifier for a second path of the same server, where that needs its own challenge. HTTP+SSE asks for it. */
+  readonly alsoAt?: ((second: string, first: string) => Effect.Effect<Service>) | undefined
 }
 
 /** The service that checks bearer tokens. */

@@ -84,7 +84,7 @@ export const serve = (options: CommonOptions): Serve =>
     const onRequest = (exchange: Exchange): void =>
       isOurPath(exchange.target)
         ? reject(exchange, { status: 426, message: "Connect with a WebSocket", headers: { upgrade: "websocket" } })
-        : serveDocument(site, exchange, path)
+        : serveDocument(site.verifier?.documents, exchange, path)
 
     yield* Effect.addFinalizer(() => {
       isClosing = true

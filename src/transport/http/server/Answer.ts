@@ -3,7 +3,6 @@
  * stream as soon as the handler sends something first or has been silent for long enough to lose a proxy's patience.
  */
 import * as Effect from "effect/Effect"
-import * as Predicate from "effect/Predicate"
 import type { Frame, Receiver, Refusal, Reply } from "../../../core/Transport.ts"
 import { TransportError } from "../../../protocol/Errors.ts"
 import type { Verified } from "../Verifier.ts"
@@ -121,9 +120,9 @@ export class Answer implements Reply {
     return this.stream
   }
 
-  private headersOf({ error: { reason } }: Refusal): Record<string, string> | undefined {
-    if (reason._tag === "Unavailable") return unavailable(reason.message).headers
-    const scopes = reason._tag === "Forbidden" && Predicate.hasProperty(reason.data, "scopes") && reason.data.scopes
-    return Array.isArray(scopes) ? this.site.guard.stepUp(scopes.map(String)) : undefined
+  private headersOf({ error }: Refusal): Record<string, string> | undefined {
+    return error.reason._tag === "Unavailable"
+      ? unavailable(error.message).headers
+      : this.site.guard.challengeFor(error)
   }
 }

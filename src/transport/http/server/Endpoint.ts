@@ -5,8 +5,10 @@
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { Accept } from "../../../core/Transport.ts"
+import type { Service as Verifier } from "../Verifier.ts"
 import * as Body from "./Body.ts"
 import { type Exchange, notAllowed, pathOf, reject, setHeaders, shuttingDown } from "./Exchange.ts"
+import * as Guard from "./Guard.ts"
 import * as LegacySse from "./LegacySse.ts"
 import { type EndpointOptions, pathsOf, sessionHeaderOf, timesOf, withoutSlash } from "./Options.ts"
 import * as Site from "./Site.ts"
@@ -31,7 +33,7 @@ const preflight = (exchange: Exchange, methods: string): void => {
 }
 
 /** Answers a request for a path that no route serves. */
-export const serveDocument = ({ documents }: Site.Site, exchange: Exchange, mcpPath: string): void => {
+export const serveDocument = (documents: Verifier["documents"] = {}, exchange: Exchange, mcpPath: string): void => {
   const path = withoutSlash(pathOf(exchange.target))
   const document = Object.entries(documents).find(([at]) => withoutSlash(at) === path)?.[1]
   if (document === undefined) return reject(exchange, { status: 404, message: `Not found. MCP is at ${mcpPath}` })
@@ -47,7 +49,9 @@ export const make: (
   isBoundToLoopback: boolean
 ) => Effect.Effect<Endpoint, never, Scope.Scope> = Effect.fnUntraced(function* (accept, options, isBoundToLoopback) {
   const site = yield* Site.make(accept, options, isBoundToLoopback)
-  const { authenticate, isListed, screen } = site.guard
+  const { guard, verifier } = site
+  const { isListed, screen } = guard
+  const documents = { ...verifier?.documents }
   const { path, ssePath } = pathsOf(options)
   const exposed = `${sessionHeaderOf(options)}, www-authenticate, retry-after`
   let isClosing = false
@@ -55,8 +59,13 @@ export const make: (
   const read = Body.reader(site.maxFrameBytes)
   const readBody: Body.ReadBody = (exchange, onFrame) =>
     read(exchange, (frame) => (isClosing ? reject(exchange, shuttingDown) : onFrame(frame)))
-  const routes = new Map([[withoutSlash(path), yield* Streamable.make(site, readBody, options)]])
-  if (ssePath !== undefined) routes.set(withoutSlash(ssePath), LegacySse.make(site, readBody, options))
+  const routes = new Map([[withoutSlash(path), { guard, ...(yield* Streamable.make(site, readBody, options)) }]])
+  if (ssePath !== undefined) {
+    const own = verifier?.alsoAt ? yield* verifier.alsoAt(withoutSlash(ssePath), withoutSlash(path)) : verifier
+    const legacy = { ...site, guard: Guard.make(options, own, isBoundToLoopback) }
+    routes.set(withoutSlash(ssePath), { guard: legacy.guard, ...LegacySse.make(legacy, readBody, options) })
+    Object.assign(documents, own?.documents)
+  }
 
   yield* Effect.addFinalizer(() => {
     isClosing = true
@@ -66,7 +75,7 @@ export const make: (
   const handle = (exchange: Exchange): void => {
     const { headers } = exchange
     const route = routes.get(withoutSlash(pathOf(exchange.target)))
-    if (route === undefined) return serveDocument(site, exchange, path)
+    if (route === undefined) return serveDocument(documents, exchange, path)
     const foreign = screen(headers)
     if (foreign) return reject(exchange, foreign)
 
@@ -79,6 +88,7 @@ export const make: (
     }
 
     if (isClosing) return reject(exchange, shuttingDown)
+    const { authenticate } = route.guard
     if (authenticate === undefined) return route.handle(exchange, undefined)
     const verifying = site.fork(
       Effect.match(authenticate(headers), {
@@ -89,5 +99,5 @@ export const make: (
     if (verifying.pollUnsafe() === undefined) exchange.onGone(() => verifying.interruptUnsafe())
   }
 
-  return { handle, patience: timesOf(options).patience, paths: [...routes.keys(), ...Object.keys(site.documents)] }
+  return { handle, patience: timesOf(options).patience, paths: [...routes.keys(), ...Object.keys(documents)] }
 })

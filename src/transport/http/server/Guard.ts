@@ -3,8 +3,9 @@
  * not meant for it, and the bearer token. HTTP, SSE and WebSocket all pass through here.
  */
 import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
 import * as Redacted from "effect/Redacted"
-import { brief } from "../../../protocol/Errors.ts"
+import { brief, type ProtocolError } from "../../../protocol/Errors.ts"
 import type { Service as Verifier, Verified } from "../Verifier.ts"
 import { type Headers, type Rejection, unavailable } from "./Exchange.ts"
 import type { CommonOptions } from "./Options.ts"
@@ -16,8 +17,8 @@ export interface Guard {
   readonly isListed: (origin: string) => boolean
   /** Absent when there is no verifier. */
   readonly authenticate: ((headers: Headers) => Effect.Effect<Verified, Rejection>) | undefined
-  /** The headers that tell a caller which scopes to come back with. */
-  readonly stepUp: (scopes: ReadonlyArray<string>) => Rejection["headers"]
+  /** For an error that a token with more scopes would avoid, the headers that say which. */
+  readonly challengeFor: (error: ProtocolError) => Rejection["headers"]
 }
 
 const loopback = /^(localhost\.?|127(\.\d{1,3}){3}|\[::1\])(:\d+)?$/i
@@ -65,8 +66,13 @@ export const make = (options: CommonOptions, verifier: Verifier | undefined, isB
     Effect.fail({ status, message, headers: challenge(error ? { error, error_description: brief(message) } : {}) })
 
   const required = verifier?.requiredScopes ?? []
-  const stepUp: Guard["stepUp"] = (scopes) =>
+  const stepUp = (scopes: ReadonlyArray<string>): Rejection["headers"] =>
     verifier && challenge({ error: "insufficient_scope", scope: [...new Set([...required, ...scopes])].join(" ") })
+
+  const challengeFor: Guard["challengeFor"] = ({ reason }) => {
+    const scopes = reason._tag === "Forbidden" && Predicate.hasProperty(reason.data, "scopes") && reason.data.scopes
+    return Array.isArray(scopes) ? stepUp(scopes.map(String)) : undefined
+  }
 
   const admit = (caller: Verified): Effect.Effect<Verified, Rejection> =>
     Effect.clockWith((clock) => {
@@ -98,5 +104,5 @@ export const make = (options: CommonOptions, verifier: Verifier | undefined, isB
       )
     })
 
-  return { screen, isListed, authenticate, stepUp }
+  return { screen, isListed, authenticate, challengeFor }
 }

@@ -3,7 +3,7 @@
  * server says. Its first event names the address that the client then posts to.
  */
 import * as Effect from "effect/Effect"
-import type { Frame, Receiver } from "../../../core/Transport.ts"
+import type { Frame, Receiver, Reply } from "../../../core/Transport.ts"
 import type { Verified } from "../Verifier.ts"
 import type { ReadBody } from "./Body.ts"
 import { EventStream } from "./EventStream.ts"
@@ -51,9 +51,17 @@ export const make = (site: Site, readBody: ReadBody, options: EndpointOptions): 
       const { headers } = exchange
       // This transport has no mirrored headers, but a proxy may have routed by any that were sent.
       const isMirrored = Object.keys(headers).some((name) => /^mcp-(method$|name$|param-)/.test(name))
-      const end = (answer: Frame | undefined): void => void (answer === undefined || stream.write(answer))
+      let hasResponded = false
+      const end: Reply["end"] = (answer, refusal) => {
+        // Only the POST's own response can tell the client to come back with more scopes.
+        const challenge = !hasResponded && refusal && site.guard.challengeFor(refusal.error)
+        if (!challenge) return void (answer === undefined || stream.write(answer))
+        hasResponded = true
+        reject(exchange, { status: 403, message: refusal.error.message, headers: challenge })
+      }
       receiver.receive(frame, { send, end, identity, claims: isMirrored ? headers : undefined })
-      exchange.respond(202)
+      if (!hasResponded) exchange.respond(202)
+      hasResponded = true
     })
 
   const handle: Route["handle"] = (exchange, caller) => {

@@ -15,12 +15,12 @@ import { type CommonOptions, timesOf } from "./Options.ts"
 export interface Site {
   readonly accept: Accept
   readonly guard: Guard.Guard
-  readonly documents: NonNullable<VerifierService["documents"]>
+  readonly verifier: VerifierService | undefined
   readonly maxFrameBytes: number
   /** These two are in milliseconds. */
   readonly grace: number
   readonly keepAlive: number
-  /** Each is called once in every `keepAlive`: one timer serves all that is open. */
+  /** Each is called once in every `keepAlive`, by one timer. */
   readonly beats: Set<() => void>
   readonly now: () => number
   readonly fork: (effect: Effect.Effect<unknown>) => Fiber.Fiber<unknown>
@@ -51,7 +51,7 @@ export const make: (
   return {
     accept,
     guard: Guard.make(options, verifier, isBoundToLoopback),
-    documents: verifier?.documents ?? {},
+    verifier,
     maxFrameBytes: options.maxFrameBytes ?? maxFrameBytes,
     grace,
     keepAlive,
