@@ -18,14 +18,10 @@ const features = Greet.toLayer(({ name }) => Effect.succeed(`Hello, ${name}`))
 
 const Health = HttpRouter.add("GET", "/health", HttpServerResponse.text("ok"))
 
-const App = HttpRouter.serve(Layer.merge(Health, HttpRouter.layer)).pipe(
-  Layer.provide(NodeHttpServer.layer(createServer, { host: "127.0.0.1", port: 0 }))
-)
+const Mcp = Layer.provide(Server.layer({ name: "greeter", version: "1.0.0", features }), Http.layerRouter())
 
-// Built on top of the app, the server shuts down first, and so closes its streams before the app waits for them.
-Server.layer({ name: "greeter", version: "1.0.0", features }).pipe(
-  Layer.provide(Http.layerRouter()),
-  Layer.provide(App),
+HttpRouter.serve(Layer.merge(Health, Mcp)).pipe(
+  Layer.provide(NodeHttpServer.layer(createServer, { host: "127.0.0.1", port: 0 })),
   Layer.launch,
   NodeRuntime.runMain
 )

@@ -18,9 +18,7 @@ test("the server with an API key serves its holder alone", async () => {
 test("the server in a router sits beside the app's routes", async () => {
   const origin = await start("examples/http-router.ts")
   expect(await (await send(`${origin}/health`, "GET")).text()).toBe("ok")
-  await expect
-    .poll(async () => (await alone(`${origin}/mcp`, call("greet", { name: "Ada" }))).said(), { timeout: 30_000 })
-    .toBe("Hello, Ada")
+  expect(await (await alone(`${origin}/mcp`, call("greet", { name: "Ada" }))).said()).toBe("Hello, Ada")
 })
 
 test("the HTTP entry imports nothing but Effect", () => {

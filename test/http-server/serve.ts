@@ -18,7 +18,10 @@ const onNode = (app: Layer.Layer<unknown, unknown, HttpServer.HttpServer>, path:
       url: `http://127.0.0.1:${address.port}${path}`,
       port: address.port
     }))
-  ).pipe(Layer.provide(app), Layer.provide(NodeHttpServer.layer(createServer, { port: 0, host: "127.0.0.1" })))
+  ).pipe(
+    Layer.provide(app),
+    Layer.provide(NodeHttpServer.layer(createServer, { port: 0, host: "127.0.0.1", gracefulShutdownTimeout: "1 hour" }))
+  )
 
 export const forms = {
   port: (server, options) => Layer.provideMerge(server, Http.layer({ port: 0, ...options })),
@@ -27,11 +30,8 @@ export const forms = {
       HttpRouter.HttpRouter,
       HttpRouter.HttpRouter.useSync((router) => router.prefixed("/api"))
     )
-    const app = HttpRouter.serve(HttpRouter.layer, { disableLogger: true })
-    return onNode(
-      server.pipe(Layer.provide(Http.layerRouter(options)), Layer.provide(prefixed), Layer.provide(app)),
-      "/api/mcp"
-    )
+    const routes = server.pipe(Layer.provide(Http.layerRouter(options)), Layer.provide(prefixed))
+    return onNode(HttpRouter.serve(routes, { disableLogger: true }), "/api/mcp")
   },
   "web handler": (server, options) => {
     const { dispose, handler } = Http.toWebHandler(server, options)
