@@ -3,6 +3,7 @@ import { Client as Official } from "@modelcontextprotocol/sdk/client/index.js"
 import { WebSocketClientTransport } from "@modelcontextprotocol/sdk/client/websocket.js"
 import { Effect, Layer, ManagedRuntime, Redacted, Schedule } from "effect"
 import { Client } from "mcp-effect"
+import { InvalidToken } from "mcp-effect/http"
 import { Verifier, WebSocket } from "mcp-effect/websocket"
 import { describe, expect, onTestFinished, test, vi } from "vitest"
 import { type ClientOptions, WebSocket as Socket, WebSocketServer } from "ws"
@@ -114,6 +115,19 @@ describe("the server", () => {
 })
 
 describe("the client", () => {
+  test("takes a token with its scheme's name before it, or a header that is redacted", async () => {
+    const { url } = await start({}, verifier)
+    const secret = Redacted.make("Bearer ada\n")
+    for (const options of [{ token: secret }, { headers: { Authorization: secret } }])
+      expect(await Effect.runPromise((await connect(url, options)).call(WhoAmI))).toBe("ada")
+  })
+
+  test("keeps its token out of the error when a server repeats it", async () => {
+    const repeats = Verifier.layer((token) => new InvalidToken({ message: `Unknown: ${Redacted.value(token)}` }))
+    const { url } = await start({}, repeats)
+    await expect(connect(url, { token: Redacted.make("s3cret-token") })).rejects.toThrow('"Unknown: <redacted>"')
+  })
+
   test("fails a call in flight at a drop, does not send it again, and reconnects with a new token", async () => {
     const first = await start({ grace: 0 }, verifier)
     let tokens = 0

@@ -3,17 +3,19 @@
  */
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import * as Redacted from "effect/Redacted"
+import type * as Redacted from "effect/Redacted"
 import type * as Schedule from "effect/Schedule"
 import { WebSocket } from "ws"
 import { type Accept, maxFrameBytes, type Open } from "../../core/Transport.ts"
-import { brief, TransportError } from "../../protocol/Errors.ts"
+import { TransportError } from "../../protocol/Errors.ts"
+import { type Headers, quote, secretsIn } from "../http/client/Fetcher.ts"
+import { bearer, headersOf } from "../http/client/Options.ts"
 import * as Socket from "./Socket.ts"
 
 /** How a WebSocket client behaves. */
 export interface Options {
   /** Sent with the upgrade request. */
-  readonly headers?: Readonly<Record<string, string>> | undefined
+  readonly headers?: Readonly<Record<string, string | Redacted.Redacted | undefined>> | undefined
   /** A bearer token. An Effect is run again for each connection. */
   readonly token?: Redacted.Redacted | Effect.Effect<Redacted.Redacted, unknown> | undefined
   /** The subprotocols to offer. The default is `["mcp"]`; give `[]` for a server that selects none. */
@@ -29,31 +31,24 @@ export interface Options {
   readonly maxFrameBytes?: number | undefined
 }
 
-const authorization = (token: Options["token"]): Effect.Effect<Record<string, string>, TransportError> => {
-  if (token === undefined) return Effect.succeed({})
-  return Effect.mapBoth(Redacted.isRedacted(token) ? Effect.succeed(token) : token, {
-    onSuccess: (secret) => ({ authorization: `Bearer ${Redacted.value(secret).trim()}` }),
-    onFailure: (cause) => TransportError.of("Unauthorized", "No token could be obtained", { cause })
-  })
-}
-
 const unreachable = (cause: unknown): TransportError =>
   TransportError.of("Unreachable", `Cannot open the WebSocket: ${cause instanceof Error ? cause.message : cause}`, {
     cause
   })
 
-const refused = (status: number | undefined, body: string): TransportError => {
-  const message = `The server refused the WebSocket with HTTP ${status}: ${JSON.stringify(brief(body.trim()))}`
+const refused = (status: number | undefined, body: string, sent: Headers): TransportError => {
+  const message = `The server refused the WebSocket with HTTP ${status}: ${quote(body.trim(), secretsIn(sent))}`
   return TransportError.of(status === 401 || status === 403 ? "Unauthorized" : "Rejected", message, { status })
 }
 
-const opened = <A>(socket: WebSocket, onOpen: () => A): Effect.Effect<A, TransportError> =>
+const opened = <A>(socket: WebSocket, sent: Headers, onOpen: () => A): Effect.Effect<A, TransportError> =>
   Effect.callback((resume) => {
     // Listeners are attached within the event, as the first message can follow in the same tick.
     socket.once("open", () => resume(Effect.succeed(onOpen())))
     socket.on("error", (cause) => resume(Effect.fail(unreachable(cause))))
     socket.once("unexpected-response", (_request, response) => {
-      const fail = (body: Buffer | string = ""): void => resume(Effect.fail(refused(response.statusCode, `${body}`)))
+      const fail = (body: Buffer | string = ""): void =>
+        resume(Effect.fail(refused(response.statusCode, `${body}`, sent)))
       response.once("data", fail).once("close", fail)
     })
   })
@@ -75,11 +70,11 @@ export const connect = (url: string | URL, options: Options): Open =>
       maxFrameBytes: maxPayload = maxFrameBytes,
       protocols = [Socket.subprotocol]
     } = options
-    const headers = { ...options.headers, ...(yield* authorization(options.token)) }
+    const headers = { ...(yield* headersOf(options.headers)), ...(options.token && (yield* bearer(options.token))) }
     const create = (): WebSocket =>
       new WebSocket(url, [...protocols], { headers, maxPayload, autoPong: false, perMessageDeflate: false })
     const socket = yield* Effect.acquireRelease(Effect.try({ try: create, catch: unreachable }), hangUp)
-    const { beat } = yield* opened(socket, () =>
+    const { beat } = yield* opened(socket, headers, () =>
       Socket.attach(accept, socket, { side: "client", maxFrameBytes: maxPayload })
     )
     yield* Effect.forkScoped(Effect.forever(Effect.delay(Effect.sync(beat), keepAlive)))

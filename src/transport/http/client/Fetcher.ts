@@ -5,6 +5,7 @@
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import { brief, TransportError } from "../../../protocol/Errors.ts"
+import { decode } from "../Utf8.ts"
 
 /** Headers by their lower-case names. */
 export type Headers = Readonly<Record<string, string>>
@@ -39,6 +40,12 @@ export const nameOf = (url: URL): string => url.origin + url.pathname
 export const quote = (words: string, secrets: ReadonlyArray<string>): string =>
   JSON.stringify(brief(secrets.filter(Boolean).reduce((rest, secret) => rest.replaceAll(secret, "<redacted>"), words)))
 
+/** What the user has put into a request's headers, without the name of a scheme. */
+export const secretsIn = (headers: Headers): ReadonlyArray<string> =>
+  Object.entries(headers)
+    .filter(([name, value]) => value.length > 4 && !/^(accept|content-type|mcp-.*)$/.test(name))
+    .map(([, value]) => value.replace(/^\w+ /, ""))
+
 export const isOk = ({ status }: Response): boolean => status >= 200 && status < 300
 
 const rootOf = (error: unknown): unknown => {
@@ -58,8 +65,6 @@ export const networkError = (url: URL, error: unknown): TransportError => {
 export const tooLarge = (limit: number): TransportError =>
   TransportError.of("Unreadable", `The server sent a message that is larger than the limit of ${limit} bytes`)
 
-const decoder = new TextDecoder()
-
 /** The whole body as text, unless it is larger than the limit. */
 export const text = (response: Response, limit: number): Effect.Effect<string, TransportError> => {
   const chunks: Array<Uint8Array> = []
@@ -68,9 +73,5 @@ export const text = (response: Response, limit: number): Effect.Effect<string, T
     chunks.push(chunk)
     return (size += chunk.length) > limit
   })
-  return Effect.flatMap(reading, () =>
-    size > limit
-      ? Effect.fail(tooLarge(limit))
-      : Effect.succeed(decoder.decode(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks)))
-  )
+  return Effect.flatMap(reading, () => (size > limit ? Effect.fail(tooLarge(limit)) : Effect.succeed(decode(chunks))))
 }

@@ -8,6 +8,7 @@ import * as Redacted from "effect/Redacted"
 import { maxFrameBytes } from "../../../core/Transport.ts"
 import { TransportError } from "../../../protocol/Errors.ts"
 import type { Authorizer } from "./Authorizer.ts"
+import type { Headers } from "./Fetcher.ts"
 import type { Settings } from "./Remote.ts"
 
 /** How an HTTP client reaches its server. */
@@ -38,15 +39,22 @@ const header = (name: string, given: string | Redacted.Redacted): Effect.Effect<
   return Effect.succeed([name.toLowerCase(), value])
 }
 
-/** Sends a bearer token, with or without the scheme's name already before it. */
-export const bearer = (token: Effect.Effect<Redacted.Redacted, unknown>): Authorizer["Service"] => {
-  const credentials = token.pipe(
+/** The user's extra headers, checked. */
+export const headersOf: (given: Options["headers"]) => Effect.Effect<Headers, TransportError> = Effect.fnUntraced(
+  function* (given = {}) {
+    const headers: Array<[string, string]> = []
+    for (const [name, value] of Object.entries(given)) if (value !== undefined) headers.push(yield* header(name, value))
+    return Object.fromEntries(headers)
+  }
+)
+
+/** The header for a bearer token, with or without the scheme's name already before it. */
+export const bearer = <R>(token: NonNullable<Options<R>["token"]>): Effect.Effect<Headers, TransportError, R> =>
+  (Redacted.isRedacted(token) ? Effect.succeed(token) : token).pipe(
     Effect.mapError((cause) => TransportError.of("Unauthorized", "The `token` Effect failed", { cause })),
     Effect.flatMap((got) => header("authorization", Redacted.value(got).replace(/^\s*(bearer\s+)?/i, "Bearer "))),
-    Effect.map(([, authorization]) => ({ headers: { authorization } }))
+    Effect.map(([, authorization]) => ({ authorization }))
   )
-  return { authorize: () => credentials }
-}
 
 const decoded = (part: string): string => new URLSearchParams(`=${part.replace(/[+&]/g, encodeURIComponent)}`).get("")!
 
@@ -62,14 +70,12 @@ export const settle: (
   const user = `${decoded(url.username)}:${decoded(url.password)}`
   url.username = url.password = url.hash = ""
   const given = { authorization: user === ":" ? undefined : `Basic ${Base64.encode(user)}`, ...options.headers }
-  const headers: Array<[string, string]> = []
-  for (const [name, value] of Object.entries(given)) if (value !== undefined) headers.push(yield* header(name, value))
   const [sessionHeader] = yield* header(options.sessionHeader ?? "mcp-session-id", "")
   return {
     url,
     authorizer,
     sessionHeader,
-    headers: Object.fromEntries(headers),
+    headers: yield* headersOf(given),
     timeout: Duration.fromInputUnsafe(options.timeout ?? "30 seconds"),
     maxFrameBytes: options.maxFrameBytes ?? maxFrameBytes
   }

@@ -6,7 +6,7 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import { TransportError } from "../../../protocol/Errors.ts"
 import type { Attempt, Authorizer, Credentials } from "./Authorizer.ts"
-import { type Fetcher, type Headers, nameOf, quote, type Request, type Response, text } from "./Fetcher.ts"
+import { type Fetcher, type Headers, nameOf, quote, type Request, type Response, secretsIn, text } from "./Fetcher.ts"
 
 export interface Settings {
   readonly url: URL
@@ -41,12 +41,6 @@ const isRedirect = (method: string, status: number): boolean =>
 /** What came with an error status. A body that cannot be read says nothing. */
 export const explanationIn = (response: Response): Effect.Effect<string> =>
   Effect.orElseSucceed(text(response, maxErrorBytes), () => "")
-
-/** What the user has put into a request's headers, without the name of a scheme. */
-const secretsIn = (headers: Headers): ReadonlyArray<string> =>
-  Object.entries(headers)
-    .filter(([name, value]) => value.length > 4 && !/^(accept|content-type|mcp-.*)$/.test(name))
-    .map(([, value]) => value.replace(/^\w+ /, ""))
 
 /** The error for a status that turned a request away. */
 export const refusal = ({ header, request: { headers, url }, status }: Response, body: string): TransportError => {

@@ -5,7 +5,6 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
-import * as Redacted from "effect/Redacted"
 import type * as Scope from "effect/Scope"
 import { ClientTransport, type Link, type Open, type Receiver } from "../../../core/Transport.ts"
 import type { TransportError } from "../../../protocol/Errors.ts"
@@ -34,8 +33,10 @@ const layer = <R>(
     Effect.gen(function* () {
       const { token } = options
       const services = yield* Effect.context<R>()
-      const authorizer = token
-        ? bearer(Redacted.isRedacted(token) ? Effect.succeed(token) : Effect.provideContext(token, services))
+      const credentials =
+        token && Effect.map(Effect.provideContext(bearer(token), services), (headers) => ({ headers }))
+      const authorizer = credentials
+        ? { authorize: () => credentials }
         : Option.getOrUndefined(yield* Effect.serviceOption(Authorizer))
       const openFetcher = yield* Stack.choose(options.trace)
 

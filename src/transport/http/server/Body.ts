@@ -2,6 +2,7 @@
  * Reads the body of a POST as one frame, in bounded memory: each body has a limit, and so have all of them together.
  */
 import type { Frame } from "../../../core/Transport.ts"
+import { decode } from "../Utf8.ts"
 import { acceptsEvents, acceptsJson, type Exchange, reject, type Rejection, unavailable } from "./Exchange.ts"
 
 /** The frame is absent when the body is over the limit. Any other fault is answered here. */
@@ -11,14 +12,6 @@ export type ReadBody = (exchange: Exchange, onFrame: (frame: Frame | undefined) 
 const smallBody = 65_536
 /** Roughly what it takes to hold a chunk, however short. */
 const chunkCost = 128
-
-const decoder = new TextDecoder()
-
-const decode = (chunks: ReadonlyArray<Uint8Array>): string => {
-  if (chunks.length === 1) return decoder.decode(chunks[0])
-  const pieces = new TextDecoder()
-  return chunks.map((chunk) => pieces.decode(chunk, { stream: true })).join("") + pieces.decode()
-}
 
 const problemWith = ({ headers }: Exchange): Rejection | undefined => {
   // A web page can send any other type without asking first.
