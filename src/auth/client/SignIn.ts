@@ -8,8 +8,7 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
-import { spawn } from "node:child_process"
-import { createServer, type Server } from "node:http"
+import type { Server } from "node:http"
 import type { AddressInfo } from "node:net"
 import { isLoopback } from "./Addresses.ts"
 import { failure, type OAuthError } from "./OAuthError.ts"
@@ -49,7 +48,9 @@ const browsers: Partial<Record<NodeJS.Platform, [string, ...Array<string>]>> = {
 const openBrowser = (url: URL): Effect.Effect<void> =>
   Effect.map(Console.error(`To sign in, open ${url.href}`), () => {
     const [command, ...rest] = browsers[process.platform] ?? ["xdg-open"]
-    spawn(command, [...rest, url.href], { stdio: "ignore", detached: true })
+    process
+      .getBuiltinModule("node:child_process")
+      .spawn(command, [...rest, url.href], { stdio: "ignore", detached: true })
       .on("error", () => {})
       .unref()
   })
@@ -77,7 +78,7 @@ export const onLoopback = (options: LoopbackOptions = {}): SignIn["Service"] => 
     const returned = yield* Deferred.make<URL>()
     let state: string | null | undefined
     // Any page or program can reach this port, so a request without the state does not end the wait.
-    const server = createServer((request, response) => {
+    const server = process.getBuiltinModule("node:http").createServer((request, response) => {
       const url = URL.parse(request.url!, own)
       const isAwaited = url?.pathname === own.pathname && url.searchParams.get("state") === state
       response.writeHead(isAwaited ? 200 : 404, { "content-type": "text/plain", connection: "close" })

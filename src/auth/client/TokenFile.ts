@@ -11,7 +11,6 @@ import * as Option from "effect/Option"
 import type { PlatformError } from "effect/PlatformError"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
-import { dirname, resolve } from "node:path"
 import { failure, type OAuthError } from "./OAuthError.ts"
 import { Entry, type Service, TokenStore } from "./TokenStore.ts"
 import { withoutNulls } from "./Web.ts"
@@ -59,7 +58,9 @@ const replace = Effect.fnUntraced(function* (fs: FileSystem, path: string, text:
   yield* fs.rename(draft, path)
 })
 
-const make = (fs: FileSystem, given: string): Service => {
+const make = (fs: FileSystem, name: string): Service => {
+  const { dirname, resolve } = process.getBuiltinModule("node:path")
+  const given = resolve(name)
   // No decoder's own message is passed on, since it may quote a token.
   const unreadable = (why: string): OAuthError => failure("Store", `The token file ${given} ${why}`)
   const damaged = (why: string): OAuthError => unreadable(`${why}. Mend it, or delete it to sign in again`)
@@ -103,7 +104,7 @@ export const fileStore = (path: string): Layer.Layer<TokenStore> =>
   Layer.provide(
     Layer.effect(
       TokenStore,
-      FileSystem.useSync((fs) => make(fs, resolve(path)))
+      FileSystem.useSync((fs) => make(fs, path))
     ),
     NodeFileSystem.layer
   )

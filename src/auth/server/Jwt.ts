@@ -4,7 +4,6 @@
  */
 import * as Effect from "effect/Effect"
 import * as jose from "jose"
-import { setTimeout as sleep } from "node:timers/promises"
 import { InvalidToken, type VerifierUnavailable } from "../../transport/http/Verifier.ts"
 import { endpoint, type Issuer, patience, unavailable } from "./Issuer.ts"
 
@@ -17,6 +16,8 @@ const accessTokenType = /^(application\/)?(at\+)?jwt$/i
 
 /** The least time between two fetches that unknown keys cause, in milliseconds. */
 const refetchInterval = 1000
+
+const sleep = (millis: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, millis))
 
 /** A JWT that has been read but not yet checked. */
 export interface Jwt {

@@ -1,12 +1,11 @@
 /**
  * The default fetcher: `node:http` with connections kept alive. It takes a fraction of the time of `fetch` for each
  * request, and unlike `fetch` it lets a stream stay silent for as long as the server likes.
+ * Node's modules are asked for at run time, so that a bundle for a worker needs none.
  */
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
-import { lookup } from "node:dns"
-import * as http from "node:http"
-import * as https from "node:https"
+import type { ClientRequest, IncomingMessage } from "node:http"
 import type { LookupFunction } from "node:net"
 import type { TransportError } from "../../../protocol/Errors.ts"
 import { type Fetcher, networkError, type Request, type Response } from "./Fetcher.ts"
@@ -17,7 +16,7 @@ const idleMillis = 4000
 /** How long the unread end of a body may take to arrive, so that its connection can be used again. */
 const lingerMillis = 250
 
-const responseOf = (request: Request, message: http.IncomingMessage): Response => ({
+const responseOf = (request: Request, message: IncomingMessage): Response => ({
   request,
   status: message.statusCode!,
   header: (name) => message.headers[name]?.toString(),
@@ -36,7 +35,7 @@ const responseOf = (request: Request, message: http.IncomingMessage): Response =
     })
 })
 
-const release = (request: http.ClientRequest, message: http.IncomingMessage): void => {
+const release = (request: ClientRequest, message: IncomingMessage): void => {
   message.resume()
   if (message.complete) return
   const timer = setTimeout(() => request.destroy(), lingerMillis).unref()
@@ -47,20 +46,21 @@ const release = (request: http.ClientRequest, message: http.IncomingMessage): vo
 const vetted =
   (allows: (address: string) => boolean): LookupFunction =>
   (host, options, done) =>
-    lookup(host, options, (error, found, family) => {
+    process.getBuiltinModule("node:dns").lookup(host, options, (error, found, family) => {
       const addresses = error ? [] : typeof found === "string" ? [found] : found.map(({ address }) => address)
       done(addresses.every(allows) ? error : new Error("its address is not allowed"), found, family)
     })
 
 export const make: Effect.Effect<Fetcher, never, Scope.Scope> = Effect.gen(function* () {
+  const [http, https] = [process.getBuiltinModule("node:http"), process.getBuiltinModule("node:https")]
   const options = { keepAlive: true, timeout: idleMillis }
   const [plain, secure] = [new http.Agent(options), new https.Agent(options)]
   yield* Effect.addFinalizer(() => Effect.sync(() => [plain, secure].forEach((agent) => agent.destroy())))
 
   return (wanted, use) => {
     const { allows, body, headers, method, url } = wanted
-    let request: http.ClientRequest | undefined
-    let message: http.IncomingMessage | undefined
+    let request: ClientRequest | undefined
+    let message: IncomingMessage | undefined
     const responding = Effect.callback<Response, TransportError>((resume) => {
       const isSecure = url.protocol === "https:"
       request = (isSecure ? https : http).request({

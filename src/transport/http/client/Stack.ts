@@ -13,6 +13,7 @@ import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import type { TransportError } from "../../../protocol/Errors.ts"
 import { type Fetcher, networkError, type Request, type Response } from "./Fetcher.ts"
+import * as NodeFetcher from "./NodeFetcher.ts"
 
 /** Effect's error holds the request with its headers, so only what lies under it is passed on. */
 const failure = (url: URL, { reason }: HttpClientError): TransportError =>
@@ -64,10 +65,8 @@ const over = Effect.fnUntraced(function* (client: HttpClient.HttpClient, trace: 
   }
 })
 
-/** Gives a way to open fetchers. Node's modules load only if they are used, so that other runtimes need none. */
+/** Gives a way to open fetchers. */
 export const choose = (trace = false): Effect.Effect<Effect.Effect<Fetcher, never, Scope.Scope>> =>
   Effect.flatMap(Effect.serviceOption(HttpClient.HttpClient), (client) =>
-    Option.isSome(client)
-      ? Effect.map(over(client.value, trace), Effect.succeed)
-      : Effect.promise(async () => (await import("./NodeFetcher.ts")).make)
+    Option.isSome(client) ? Effect.map(over(client.value, trace), Effect.succeed) : Effect.succeed(NodeFetcher.make)
   )

@@ -4,6 +4,7 @@
  */
 import * as Effect from "effect/Effect"
 import * as Sse from "effect/encoding/Sse"
+import type * as Fiber from "effect/Fiber"
 import * as Latch from "effect/Latch"
 import type { Verified } from "../Verifier.ts"
 import { type Exchange, setHeaders, type Sink } from "./Exchange.ts"
@@ -17,6 +18,7 @@ const headers = {
 
 export class EventStream {
   private readonly site: Site
+  private readonly keepingAlive: Fiber.Fiber<unknown>
   /** Absent once either side has ended the response. */
   private sink: Sink | undefined
   private readonly caughtUp = Latch.makeUnsafe(true)
@@ -26,7 +28,9 @@ export class EventStream {
     this.site = site
     setHeaders(exchange, headers)
     this.sink = exchange.stream(() => this.caughtUp.openUnsafe())
-    site.beats.add(this.keepAlive)
+    // The timer is its own, because a worker drops a request's timers when it ends, and a stream that has none.
+    const comment = Effect.sync(() => this.caughtUp.isOpen() && this.put(":\n\n"))
+    this.keepingAlive = site.fork(Effect.forever(Effect.delay(comment, site.keepAlive)))
     exchange.onGone(() => this.end())
   }
 
@@ -58,7 +62,7 @@ export class EventStream {
   end(): void {
     this.sink?.end()
     this.sink = undefined
-    this.site.beats.delete(this.keepAlive)
+    this.keepingAlive.interruptUnsafe()
     this.caughtUp.openUnsafe()
     for (const listener of this.endListeners.splice(0)) listener()
   }
@@ -72,10 +76,6 @@ export class EventStream {
   endAtExpiry(caller: Verified | undefined): void {
     const end = Effect.sync(() => this.end())
     this.onEnd(this.site.atExpiry(caller, end))
-  }
-
-  private readonly keepAlive = (): void => {
-    if (this.caughtUp.isOpen()) this.put(":\n\n")
   }
 
   private put(text: string): void {
