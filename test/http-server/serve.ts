@@ -11,7 +11,7 @@ import { makeFeatures } from "./features.ts"
 type AnyServer = Layer.Layer<Server, unknown, Transport.ServerTransport>
 export type Form = (server: AnyServer, options: Partial<Http.Options>) => Layer.Layer<Http.Address, unknown>
 
-const onNode = (app: Layer.Layer<unknown, unknown, HttpServer.HttpServer>, path: string) =>
+export const onNode = (app: Layer.Layer<unknown, unknown, HttpServer.HttpServer>, path: string) =>
   Layer.effect(
     Http.Address,
     HttpServer.HttpServer.useSync(({ address }: any) => ({

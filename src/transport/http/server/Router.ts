@@ -17,6 +17,10 @@ import type { EndpointOptions } from "./Options.ts"
 import { withBothContexts } from "./Site.ts"
 import * as Web from "./Web.ts"
 
+/** Whether the app's middleware has read the body, of which only Effect's copy is then left. */
+const wasRead = ({ method, source }: HttpServerRequest.HttpServerRequest): boolean =>
+  method === "POST" && (source instanceof Request ? source.bodyUsed : (source as IncomingMessage).readableEnded)
+
 /** The server that a request came through, if that is Node's. */
 const serverOf = ({ source }: HttpServerRequest.HttpServerRequest): Server | undefined =>
   ((source as Partial<IncomingMessage>).socket as { server?: Server } | undefined)?.server
@@ -40,7 +44,10 @@ const serve = Effect.fnUntraced(function* (endpoint: Endpoint.Endpoint, path: st
   const web = yield* Effect.option(HttpServerRequest.toWeb(request, { signal }))
   if (web._tag === "None") return HttpServerResponse.text("The request has no valid URL\n", { status: 400 })
   const target = path + request.url.slice(pathOf(request.url).length)
-  return HttpServerResponse.fromWeb(yield* Effect.promise(() => Web.respond(endpoint, web.value, target)))
+  const whole = wasRead(request)
+    ? new Request(web.value, { method: "POST", body: yield* Effect.orDie(request.arrayBuffer), signal })
+    : web.value
+  return HttpServerResponse.fromWeb(yield* Effect.promise(() => Web.respond(endpoint, whole, target)))
 })
 
 export const layer = (options: EndpointOptions): Layer.Layer<ServerTransport, never, HttpRouter.HttpRouter> =>

@@ -62,6 +62,7 @@ const streamedBody = (
 /** `target` is the path and query to route by, where a router has taken a prefix off. */
 export const respond = (endpoint: Endpoint, request: Request, target?: string): Promise<Response> =>
   new Promise((resolve) => {
+    if (request.bodyUsed) throw new TypeError("The request's body was read before it reached the MCP handler")
     const url = new URL(request.url)
     const headers = new Headers()
     const goneListeners: Array<() => void> = []
@@ -108,10 +109,7 @@ export const respond = (endpoint: Endpoint, request: Request, target?: string): 
       target: target ?? url.pathname + url.search,
       headers: { host: url.host, ...Object.fromEntries(request.headers) },
       setHeader: (name, value) => headers.set(name, value),
-      read: (onChunk, onEnd) => {
-        if (request.bodyUsed) throw new TypeError("The request's body was read before it reached the MCP handler")
-        read(onChunk, onEnd).catch(onGone)
-      },
+      read: (onChunk, onEnd) => void read(onChunk, onEnd).catch(onGone),
       respond: (status, content) => {
         hasResponded = true
         if (content) headers.set("content-type", content.type)
