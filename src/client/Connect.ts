@@ -4,6 +4,7 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Scope from "effect/Scope"
+import * as Semaphore from "effect/Semaphore"
 import * as Tracer from "effect/Tracer"
 import { Call } from "../core/Call.ts"
 import { onNotification, onRequest, type Route } from "../core/Connection.ts"
@@ -61,7 +62,10 @@ export const connect: <R>(
   const { hear, route } = makeTable([
     onRequest(Methods.Ping, () => Effect.succeed({})),
     ...answerers.map(({ answer, method }) =>
-      onRequest(method, (params, call) => call.connection.patiently(answer(params)))
+      onRequest(method, (params, { connection }) =>
+        // Only a form or a URL waits for the user.
+        method.name === Methods.Elicit.name ? connection.patiently(answer(params)) : answer(params)
+      )
     )
   ])
   const subscriptions = Subscriptions.make(() => connector, { timeout })
@@ -69,7 +73,16 @@ export const connect: <R>(
   for (const list of Changes.watchable) {
     yield* hear(Methods.listChanged[list], () => subscriptions.onChange({ _tag: "ListChanged", list }))
   }
-  if (onLog) yield* hear(Methods.Log, (message) => Effect.provideContext(onLog(message), services))
+  const inTurn = (yield* Semaphore.make(1)).withPermits(1)
+  if (onLog)
+    yield* hear(Methods.Log, (message) =>
+      inTurn(
+        Effect.provideContext(
+          Effect.suspend(() => onLog(message)),
+          services
+        )
+      )
+    )
 
   const revisions = Revision.all.filter((revision) => revision.version === (options.revision ?? revision.version))
   if (revisions.length === 0) return yield* Effect.die(new TypeError(`Unknown protocol revision ${options.revision}`))
@@ -88,7 +101,7 @@ export const connect: <R>(
   const send = Requests.make(connector, {
     timeout,
     answer,
-    maxRounds: options.maxRounds ?? 16,
+    maxRounds: options.maxRounds ?? 32,
     resolve: (interim, call) =>
       extensions.map(({ resolve }) => resolve?.(interim, client, call)).find((found) => found !== undefined)
   })

@@ -74,14 +74,15 @@ export interface Features {
 
 type Any = Definition.Types
 
+const invalid = (key: string, why: string): ProtocolError =>
+  ProtocolError.of("InvalidParams", `Invalid arguments for ${key}: ${why}`)
+
 /** Arguments that break their schema are refused here, as the server would refuse them. */
 const encode = <Result>(
   { input, key }: Definition.Definition<Any, Result>,
   args: unknown
 ): Effect.Effect<Wire.JsonObject, ProtocolError> =>
-  Effect.mapErrorEager(input.encode(args ?? {}) as Effect.Effect<Wire.JsonObject, string>, (why) =>
-    ProtocolError.of("InvalidParams", `Invalid arguments for ${key}: ${why}`)
-  )
+  Effect.mapErrorEager(input.encode(args ?? {}) as Effect.Effect<Wire.JsonObject, string>, (why) => invalid(key, why))
 
 const decode = <T extends Any, Result>(
   { key, output }: Definition.Definition<T, Result>,
@@ -113,7 +114,8 @@ const outcome = <Result>(
       Definition.readFailure(definition.failure, error._tag === "ProtocolError" && error.reason.data, error)
   })
 
-const validatorOf = memoise(Shape.raw)
+/** A `format` only annotates, and many servers are loose about it. */
+const validatorOf = memoise((schema: Wire.JsonObject) => Shape.raw(schema, false))
 
 /** What is wrong with a result, by its tool's listing. A schema that does not compile is no fault of the result. */
 const problemWith = (
@@ -195,8 +197,9 @@ export const make = (connector: Connector, send: Send): Features & { readonly re
     params: unknown,
     options?: CallOptions
   ): Effect.Effect<unknown, unknown> =>
-    Effect.flatMap(encode(resource, params), (json) =>
-      outcome(resource, send(Methods.ReadResource, { uri: resource.expand(json) }, options))
+    encode(resource, params).pipe(
+      Effect.flatMap((json) => Effect.mapError(resource.expand(json), (why) => invalid(resource.key, why))),
+      Effect.flatMap((uri) => outcome(resource, send(Methods.ReadResource, { uri }, options)))
     )
 
   const prompt = (

@@ -99,10 +99,9 @@ const confirm = Effect.fnUntraced(function* (agreed: Agreed, { logLevel }: Offer
   if (revision.stateless) return agreed
   yield* connection.notify(Methods.Initialized, {})
   if (logLevel && server.capabilities.logging) {
-    yield* Effect.catchTag(
-      connection.request(Methods.SetLevel, { level: logLevel }, untimed),
-      "ProtocolError",
-      Effect.logWarning
+    const setLevel = connection.request(Methods.SetLevel, { level: logLevel }, { timeout: "5 seconds" })
+    yield* Effect.catch(setLevel, ({ message }) =>
+      Effect.logWarning(`The server's log level is not set: ${JSON.stringify(message)}`)
     )
   }
   return agreed

@@ -39,7 +39,7 @@ export interface Options<R = never> extends Answers.Handlers<R> {
   readonly timeout?: Duration.Input | undefined
   /** How long connecting and negotiating may take. The default is a minute. */
   readonly connectTimeout?: Duration.Input | undefined
-  /** How many rounds of questions one call may take. The default is 16. */
+  /** How many rounds of questions one call may take. The default is 32. */
   readonly maxRounds?: number | undefined
   /** Gets the server's log messages. */
   readonly onLog?: ((message: Wire.LogMessage) => Effect.Effect<void, never, R>) | undefined

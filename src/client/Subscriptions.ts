@@ -55,11 +55,10 @@ export const make = (connector: () => Connector, { timeout }: Pick<Settings, "ti
 
   const onChange = (change: Wire.Change): void => {
     const topic = Changes.topicOf(change)
-    const exact = followersOf(topic)
     // A server may report a part of the resource that was subscribed to.
-    const wider = (): ReadonlyArray<Follower> =>
-      [...sessionFollowers.keys()].filter(({ topics }) => topics.some((own) => topic.startsWith(own)))
-    for (const follower of exact.length > 0 ? exact : wider()) follower.offer(topic)
+    const covers = (own: string): boolean =>
+      topic.startsWith(own) && (own.endsWith("/") || /^($|[/?#])/.test(topic.slice(own.length)))
+    for (const follower of sessionFollowers.keys()) if (follower.topics.some(covers)) follower.offer(topic)
   }
 
   const bySession = Effect.fnUntraced(function* (

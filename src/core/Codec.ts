@@ -9,7 +9,7 @@ import * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import * as SchemaParser from "effect/SchemaParser"
-import { compile, once } from "../protocol/compile.ts"
+import { compile } from "../protocol/compile.ts"
 import { ProtocolError } from "../protocol/Errors.ts"
 import type * as Methods from "../protocol/Methods.ts"
 import type { Revision } from "../protocol/Revision.ts"
@@ -17,6 +17,7 @@ import * as Schemas from "../protocol/Schemas.ts"
 import * as Shape from "../protocol/Shape.ts"
 import * as Wire from "../protocol/Wire.ts"
 import * as JsonText from "./JsonText.ts"
+import * as LargeIds from "./LargeIds.ts"
 import type { Frame } from "./Transport.ts"
 
 type Id = Wire.RequestId
@@ -25,7 +26,7 @@ type Id = Wire.RequestId
 export type Message =
   | { readonly _tag: "Request"; readonly id: Id; readonly method: string; readonly params: Wire.JsonObject }
   | { readonly _tag: "Notification"; readonly method: string; readonly params: Wire.JsonObject }
-  | { readonly _tag: "Result"; readonly id: Id; readonly result: Wire.JsonObject }
+  | { readonly _tag: "Result"; readonly id: Id; readonly result: unknown }
   | { readonly _tag: "Error"; readonly id: Id | undefined; readonly error: Wire.ErrorObject }
   | {
       readonly _tag: "Invalid"
@@ -65,25 +66,27 @@ export interface Service {
 // ---- Decoding
 
 const jsonrpc = Schema.Literal("2.0")
-const IncomingId = Schema.Union([Schema.String, Schema.Finite])
+const { JsonObject, RequestId } = Schemas
+/** Some peers write an empty object as `null`, or, from PHP, as `[]`. */
+const Loose = Schema.Union([JsonObject, Schema.Null, Schema.Tuple([])])
 const CallFrame = Schema.Struct({
   jsonrpc,
   method: Schema.String,
-  id: Schema.optionalKey(IncomingId),
-  params: Schema.optionalKey(Schema.NullOr(Schemas.JsonObject))
+  id: Schema.optionalKey(RequestId),
+  params: Schema.optionalKey(Loose)
 })
 const ResponseFrame = Schema.Union([
-  Schema.Struct({ jsonrpc, id: IncomingId, result: Schemas.JsonObject, error: Schema.optionalKey(Schema.Null) }),
+  Schema.Struct({ jsonrpc, id: RequestId, result: Loose, error: Schema.optionalKey(Schema.Null) }),
   Schema.Struct({
     jsonrpc,
-    id: Schema.optionalKey(Schema.NullOr(IncomingId)),
+    id: Schema.optionalKey(Schema.NullOr(RequestId)),
     error: Schemas.ErrorObject,
     result: Schema.optionalKey(Schema.Null)
   })
 ])
 const isCall = SchemaParser.is(compile(CallFrame))
 const isResponse = SchemaParser.is(compile(ResponseFrame))
-const isId = SchemaParser.is(IncomingId)
+const isId = SchemaParser.is(RequestId)
 
 const invalid = (id: Id | undefined, meant: (Message & { _tag: "Invalid" })["meant"], reason: string): Message => ({
   _tag: "Invalid",
@@ -92,35 +95,22 @@ const invalid = (id: Id | undefined, meant: (Message & { _tag: "Invalid" })["mea
   error: ProtocolError.of("InvalidRequest", `Invalid message: ${reason}`)
 })
 
-/** Puts back the digits that `JSON.parse` rounded off the id at `key`. */
-const restore = (holder: unknown, key: string, twin: () => unknown): Id | undefined => {
-  if (!Predicate.isObject(holder) || !isId(holder[key])) return undefined
-  const digits = JsonText.isRounded(holder[key]) ? (twin() as Wire.JsonObject)[key] : undefined
-  return typeof digits === "string" ? (holder[key] = BigInt(digits)) : holder[key]
-}
-
-type Twin = () => { readonly params: { readonly _meta: unknown } }
-
-const classify = (json: unknown, twin: Twin): Message => {
+const classify = (json: unknown): Message => {
   if (isCall(json)) {
-    const params = json.params ?? {}
-    if (json.id === undefined) {
-      restore(params, "requestId", () => twin().params)
-      return { _tag: "Notification", method: json.method, params }
-    }
-    restore(params._meta, "progressToken", () => twin().params._meta)
-    return { _tag: "Request", id: restore(json, "id", twin)!, method: json.method, params }
+    const { id, method } = json
+    const params = Predicate.isObject(json.params) ? json.params : {}
+    return id === undefined ? { _tag: "Notification", method, params } : { _tag: "Request", id, method, params }
   }
   if (isResponse(json)) {
-    const id = restore(json, "id", twin)
-    return json.error ? { _tag: "Error", id, error: json.error } : { _tag: "Result", id: id!, result: json.result! }
+    const id = json.id ?? undefined
+    return json.error ? { _tag: "Error", id, error: json.error } : { _tag: "Result", id: id!, result: json.result }
   }
   if (!Predicate.isObject(json)) return invalid(undefined, "unknown", "Expected an object")
   const isAnswer = !("method" in json) && ("result" in json || "error" in json)
   const isNotice = json.jsonrpc === "2.0" && typeof json.method === "string" && !("id" in json)
   const meant = isAnswer ? "response" : isNotice ? "notification" : "method" in json ? "request" : "unknown"
   const reason = Effect.runSync(Effect.flip((isAnswer ? responseShape : callShape).encode(json as never)))
-  return invalid(restore(json, "id", twin), meant, reason)
+  return invalid(isId(json.id) ? json.id : undefined, meant, reason)
 }
 
 const callShape = Shape.wire(CallFrame)
@@ -144,12 +134,12 @@ const decode: Service["decode"] = (frame) => {
     const error = ProtocolError.of("ParseError", `Invalid JSON: ${(cause as SyntaxError).message}`)
     return { _tag: "Invalid", id: undefined, meant: "unknown", error }
   }
-  if (!Array.isArray(json)) return classify(json, () => JsonText.parseWithIdDigits(frame) as ReturnType<Twin>)
+  LargeIds.restore(json, frame)
+  if (!Array.isArray(json)) return classify(json)
   if (json.length === 0 || json.length > maxBatch) {
     return invalid(undefined, "unknown", `a batch holds 1 to ${maxBatch} messages`)
   }
-  const twins = once(() => JsonText.parseWithIdDigits(frame) as Array<ReturnType<Twin>>)
-  return json.map((member, index) => classify(member, () => twins()[index]!))
+  return json.map(classify)
 }
 
 // ---- Encoding

@@ -1,7 +1,9 @@
 /**
- * What `JSON.parse` and `JSON.stringify` do not do for a peer's text: bound its depth, and keep large ids exact.
+ * What `JSON.parse` and `JSON.stringify` do not do for a peer's text: bound its depth, find the id of what cannot
+ * be parsed, and write a large id.
  */
 import type { RequestId } from "../protocol/Wire.ts"
+import * as LargeIds from "./LargeIds.ts"
 
 /** The deepest nesting that is read. Schemas and `JSON.stringify` recurse, and deep text costs far more than its size. */
 export const maxDepth = 256
@@ -32,13 +34,6 @@ export const isTooDeep = (text: string): boolean => {
   return false
 }
 
-/** Whether `JSON.parse` may have rounded this id. */
-export const isRounded = (id: unknown): boolean => typeof id === "number" && Math.abs(id) > Number.MAX_SAFE_INTEGER
-
-/** Parses again with long ids as strings of digits. Within a JSON string the quotes are escaped, so only keys match. */
-export const parseWithIdDigits = (text: string): unknown =>
-  JSON.parse(text.replace(/("(?:id|requestId|progressToken)"\s*:\s*)(-?\d{16,100})(?=\s*[,}])/g, '$1"$2"'))
-
 /** An id as JSON text. */
 export const printId = (id: RequestId): string => (typeof id === "string" ? JSON.stringify(id) : `${id}`)
 
@@ -61,10 +56,5 @@ const trailingId = new RegExp(String.raw`,\s*${idMember}[^{}[\]]*\}\s*$`, "u")
 /** The id of a message that cannot be parsed, if it stands near either end. */
 export const salvageId = (text: string): RequestId | undefined => {
   const source = (leadingId.exec(text.slice(0, 512)) ?? trailingId.exec(text.slice(-512)))?.[1]
-  if (source === undefined) return undefined
-  return source.startsWith('"')
-    ? (JSON.parse(source) as string)
-    : isRounded(Number(source))
-      ? BigInt(source)
-      : Number(source)
+  return source === undefined ? undefined : LargeIds.parse(source)
 }

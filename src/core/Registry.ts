@@ -44,6 +44,8 @@ export interface Template extends Feature<Wire.ResourceTemplate, Wire.UriParams,
   /** The text that all its URIs start with. */
   readonly prefix: string
   readonly matches: (uri: string) => boolean
+  /** Whether a matching URI's parameters are valid too. It decides between templates such as `{id}` and `{name}`. */
+  readonly accepts?: ((uri: string) => boolean) | undefined
 }
 
 /** An extension, declared in the server's capabilities under its key. */
@@ -115,7 +117,10 @@ const indexOf = memoise((templates: ReadonlyArray<Template>) => {
   const lengths = [...new Set(templates.map(({ prefix }) => prefix.length))].sort((a, b) => b - a)
   return (uri: string, exists: (entry: Entry) => boolean): Template | undefined => {
     for (const length of lengths) {
-      const found = byPrefix.get(uri.slice(0, length))?.find((template) => template.matches(uri) && exists(template))
+      const bucket = byPrefix.get(uri.slice(0, length)) ?? []
+      const [first, ...rivals] = bucket.filter((template) => template.matches(uri) && exists(template))
+      const found =
+        rivals.length > 0 ? ([first!, ...rivals].find(({ accepts }) => accepts?.(uri) ?? true) ?? first) : first
       if (found) return found
     }
     return undefined

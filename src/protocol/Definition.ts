@@ -5,6 +5,8 @@
 import * as Effect from "effect/Effect"
 import * as Base64 from "effect/encoding/Base64"
 import * as Predicate from "effect/Predicate"
+import * as Record from "effect/Record"
+import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import { once } from "./compile.ts"
 import * as Content from "./Content.ts"
@@ -59,8 +61,8 @@ export interface Tool<T extends Types> extends Definition<T, Wire.CallToolResult
 /** What the client needs of a resource or a template. */
 export interface Resource<T extends Types> extends Definition<T, Wire.ReadResourceResult> {
   readonly _tag: "Resource"
-  /** The URI for these encoded parameters. */
-  readonly expand: (encoded: unknown) => string
+  /** The URI for these encoded parameters, unless it would be read as other ones. */
+  readonly expand: (encoded: unknown) => Effect.Effect<string, string>
 }
 
 /** What the client needs of a prompt. */
@@ -108,17 +110,30 @@ export const toolContent: ToolOutput<Content.Blocks | void, ReadonlyArray<Wire.C
 /** Text and structured content each hold the whole value, as hosts show the model only one of them. */
 export const toolValue = <A>(success: Shape.Plain<A>): ToolOutput<A, A> => {
   const { isText, parse, print, shape } = textual(success)
+  const isVoid = once(() => shape.jsonSchema().type === "null")
   const toResult = (json: unknown): Wire.CallToolResult => {
+    if (isVoid()) return { content: [] }
     const content = [Content.text(print(json))]
     return isText() ? { content } : { content, structuredContent: json }
   }
+  const read = ({ content, structuredContent }: Wire.CallToolResult): Effect.Effect<A, string> => {
+    if (isVoid()) return shape.decode(null)
+    const hasText = content.some(({ type }) => type === "text")
+    if (hasText && isText()) return parse(Content.textOf(content))
+    if (Predicate.isNullish(structuredContent)) {
+      return hasText || content.length === 0
+        ? parse(Content.textOf(content))
+        : Effect.fail(`Expected text, got ${content[0]!.type}`)
+    }
+    // Where structured content must be an object, servers wrap anything else, and the text holds it bare.
+    return Effect.catchEager(shape.decode(structuredContent), (why) =>
+      isAlways(shape.jsonSchema(), "object") || !hasText ? Effect.fail(why) : parse(Content.textOf(content))
+    )
+  }
   return {
     write: (value) => Effect.mapEager(shape.encode(value), toResult),
-    read: ({ content, structuredContent }) =>
-      isText() || structuredContent === undefined || structuredContent === null
-        ? parse(Content.textOf(content))
-        : shape.decode(structuredContent),
-    jsonSchema: () => (isText() ? undefined : shape.jsonSchema())
+    read,
+    jsonSchema: () => (isText() || isVoid() ? undefined : shape.jsonSchema())
   }
 }
 
@@ -185,14 +200,22 @@ export const promptMessages = (
 export const failureOf = <E>(failure: Shape.Plain<E> | undefined): Shape.Shape<E> =>
   Shape.effect<E>(failure ?? Schema.Never, "ignore")
 
+const isSensitive = (field: unknown): boolean => Redacted.isRedacted(field) || field instanceof Error
+
 /** A declared failure as words for the model, and as data for a typed client. */
 export const writeFailure = <E>(
   shape: Shape.Shape<E>,
   error: E
 ): Effect.Effect<{ readonly message: string; readonly data: Wire.JsonObject }, string> =>
   Effect.map(shape.encode(error), (json) => {
-    const { _tag, ...fields } = Predicate.isObject(json) ? json : { _tag: undefined }
-    const plain = typeof json === "string" ? json : _tag ? `${_tag}: ${JSON.stringify(fields)}` : JSON.stringify(json)
+    const isForModel = (_: unknown, key: string): boolean => !isSensitive((error as Wire.JsonObject)[key])
+    const { _tag, ...fields } = Predicate.isObject(json) ? Record.filter(json, isForModel) : { _tag: undefined }
+    const shown = Predicate.isObject(json)
+      ? JSON.stringify(fields)
+      : typeof json === "string"
+        ? json
+        : JSON.stringify(json)
+    const plain = _tag ? `${_tag}: ${shown}` : shown
     const said = Predicate.hasProperty(error, "message") && Predicate.isString(error.message) ? error.message : ""
     return { message: said || plain, data: { [Wire.MetaKey.failure]: json } }
   })

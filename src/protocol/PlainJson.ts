@@ -3,8 +3,11 @@
  * writes `undefined` as `null` and `NaN` as a string, and its JSON Schema says so. Hosts refuse such schemas.
  * Here an optional key is simply absent, a number is finite, and an empty struct is an object without keys.
  */
+import * as Predicate from "effect/Predicate"
+import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
 import * as AST from "effect/SchemaAST"
+import * as SchemaGetter from "effect/SchemaGetter"
 
 const NoKeys = Schema.Record(Schema.String, Schema.Never.annotate({ message: "Unexpected key" })).ast
 
@@ -14,6 +17,9 @@ const copy = <A extends AST.AST>(ast: A, changes: Partial<A>): A =>
 /** The encoding that `toCodecJson` gives every unconstrained number. */
 const lenientNumber = Schema.toCodecJson(Schema.Number).ast.encoding![0].transformation
 
+/** The encoding that it gives `Unknown`. */
+const anyJson = Schema.toCodecJson(Schema.Unknown).ast.encoding![0].transformation
+
 /** What the author wrote about a value belongs to its encoded form too, since that is what the model sees. */
 const describedLike = (source: AST.AST, target: AST.AST): AST.AST => {
   const title = AST.resolveTitle(source) ?? AST.resolveTitle(target)
@@ -22,7 +28,35 @@ const describedLike = (source: AST.AST, target: AST.AST): AST.AST => {
   return Schema.make<Schema.Top>(target).annotate({ title, description }).ast
 }
 
-const simplifier = (side: "reading" | "writing"): ((ast: AST.AST) => AST.AST) => {
+/** From JSON to a value, or from a value to JSON. */
+export type Side = "reading" | "writing"
+
+/** Does for an untyped value what `JSON.stringify` does without loss: it honours `toJSON` and drops `undefined` keys. */
+const toJson = (value: unknown): unknown => {
+  if (Array.isArray(value)) return value.map(toJson)
+  if (!Predicate.isObject(value)) return value
+  if (typeof value.toJSON === "function") return value.toJSON()
+  if (Symbol.iterator in value) return value
+  return Record.map(Record.filter(value, Predicate.isNotUndefined), toJson)
+}
+
+const unknownAsJson = Schema.Json.pipe(
+  Schema.decodeTo(Schema.Unknown, {
+    decode: SchemaGetter.passthrough(),
+    encode: SchemaGetter.transform((value) => toJson(value) as Schema.Json)
+  })
+).ast.encoding
+
+/** In an array `undefined` would be written as `null`. */
+const withoutUndefined = (ast: AST.AST): AST.AST =>
+  AST.isUnion(ast) ? copy(ast, { types: ast.types.filter((member) => member !== Schema.Undefined.ast) }) : ast
+
+const keyCount = (ast: AST.AST): number => {
+  const encoded = AST.toEncoded(ast)
+  return AST.isObjects(encoded) ? encoded.propertySignatures.length : 0
+}
+
+const simplifier = (side: Side, isLenient: boolean): ((ast: AST.AST) => AST.AST) => {
   const done = new WeakMap<AST.AST, AST.AST>()
   const simplify = (ast: AST.AST): AST.AST => {
     if (!done.has(ast)) done.set(ast, step(ast))
@@ -31,6 +65,8 @@ const simplifier = (side: "reading" | "writing"): ((ast: AST.AST) => AST.AST) =>
   const step = (ast: AST.AST): AST.AST => {
     if (ast.encoding?.[0].transformation === lenientNumber)
       return copy(ast, { encoding: undefined, checks: [Schema.isFinite(), ...(ast.checks ?? [])] })
+    if (side === "writing" && ast.encoding?.[0].transformation === anyJson)
+      return copy(ast, { encoding: unknownAsJson })
     if (ast.encoding) {
       // Only the far end of a chain of transformations touches JSON.
       const last = ast.encoding.at(-1)!
@@ -41,6 +77,8 @@ const simplifier = (side: "reading" | "writing"): ((ast: AST.AST) => AST.AST) =>
       case "Union": {
         const absent = AST.isOptional(ast) ? ast.types.filter(AST.isUndefined) : []
         const present = ast.types.filter((member) => !absent.includes(member as AST.Undefined)).map(simplify)
+        // When unknown keys are dropped, the member that keeps the most must be tried first.
+        if (isLenient) present.sort((a, b) => keyCount(b) - keyCount(a))
         // JSON text never holds `undefined`, and `JSON.stringify` leaves it out.
         return copy(ast, {
           types: side === "writing" && absent.length > 0 ? [...present, Schema.Undefined.ast] : present
@@ -50,13 +88,14 @@ const simplifier = (side: "reading" | "writing"): ((ast: AST.AST) => AST.AST) =>
         const isEmpty = ast.propertySignatures.length + ast.indexSignatures.length === 0
         return copy(ast, {
           propertySignatures: ast.propertySignatures.map(({ name, type }) => ({ name, type: simplify(type) })),
-          indexSignatures: isEmpty
-            ? NoKeys.indexSignatures
-            : ast.indexSignatures.map(({ parameter, type }) => new AST.IndexSignature(parameter, simplify(type)))
+          indexSignatures:
+            isEmpty && !(isLenient && side === "reading")
+              ? NoKeys.indexSignatures
+              : ast.indexSignatures.map(({ parameter, type }) => new AST.IndexSignature(parameter, simplify(type)))
         })
       }
       case "Arrays":
-        return copy(ast, { elements: ast.elements.map(simplify), rest: ast.rest.map(simplify) })
+        return copy(ast, { elements: ast.elements.map(simplify).map(withoutUndefined), rest: ast.rest.map(simplify) })
       case "Suspend":
         return copy(ast, { thunk: () => simplify(ast.thunk()) })
       default:
@@ -66,13 +105,17 @@ const simplifier = (side: "reading" | "writing"): ((ast: AST.AST) => AST.AST) =>
   return simplify
 }
 
-const forReading = simplifier("reading")
-const forWriting = simplifier("writing")
+const simplifiers = {
+  reading: { error: simplifier("reading", false), ignore: simplifier("reading", true) },
+  writing: { error: simplifier("writing", false), ignore: simplifier("writing", true) }
+}
 
-/** The codec that decodes JSON, and whose JSON Schema is listed. */
-export const reader = <A>(schema: Schema.ConstraintCodec<A, unknown>): Schema.Codec<A, unknown> =>
-  Schema.make(forReading(Schema.toCodecJson(schema).ast))
-
-/** The codec that encodes to JSON. */
-export const writer = <A>(schema: Schema.ConstraintCodec<A, unknown>): Schema.Codec<A, unknown> =>
-  Schema.make(forWriting(Schema.toCodecJson(schema).ast))
+/** The Schema whose decoding does that side's work, given what is done with unknown keys. */
+export const codec = (
+  schema: Schema.Constraint,
+  side: Side,
+  unknownKeys: "error" | "ignore"
+): Schema.Codec<unknown> => {
+  const simple = Schema.make<Schema.Codec<unknown>>(simplifiers[side][unknownKeys](Schema.toCodecJson(schema).ast))
+  return side === "reading" ? simple : Schema.flip(simple)
+}

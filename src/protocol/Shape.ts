@@ -1,19 +1,19 @@
 /**
  * One interface over the kinds of schema: the wire's own, an author's Effect Schema, a Standard Schema such as Zod's,
- * and raw JSON Schema. Each is compiled on first use, and explains a refusal in words that a model can act on.
+ * and raw JSON Schema. Each is compiled on first use.
  */
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
-import type * as AST from "effect/SchemaAST"
-import * as SchemaIssue from "effect/SchemaIssue"
+import type * as SchemaIssue from "effect/SchemaIssue"
 import * as SchemaParser from "effect/SchemaParser"
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "effect/StandardSchema"
 import { compile, once } from "./compile.ts"
 import { brief } from "./Errors.ts"
 import * as JsonSchema from "./JsonSchema.ts"
 import * as PlainJson from "./PlainJson.ts"
+import * as Problems from "./Problems.ts"
 import * as Untidy from "./Untidy.ts"
 import type { JsonObject } from "./Wire.ts"
 
@@ -55,37 +55,16 @@ export type Given<S> = S extends Plain
     ? StandardSchemaV1.InferInput<S>
     : Decoded<S>
 
-interface Problem {
-  readonly path: Untidy.Path
-  readonly message: string
-}
-
-const report = (problems: ReadonlyArray<Problem>): string => {
-  const lines = problems.map(({ message, path }) => {
-    const place = path.map((key) => (typeof key === "number" ? `[${key}]` : `.${String(key)}`)).join("")
-    return place === "" ? brief(message) : `${brief(place.replace(/^\./, ""))}: ${brief(message)}`
-  })
-  return [...new Set(lines)].slice(0, 10).join("; ")
-}
-
-const problemsOf = ({ issues }: StandardSchemaV1.FailureResult): ReadonlyArray<Problem> =>
-  issues.map(({ message, path = [] }) => ({ message, path: path.map((at) => (typeof at === "object" ? at.key : at)) }))
-
-const explain = (issue: SchemaIssue.Issue, jsonSchema: () => JsonObject): string =>
-  report(
-    problemsOf(SchemaIssue.makeFormatterStandardSchemaV1()(issue)).map(({ message, path }) => ({
-      path,
-      message: message === "Missing key" ? `Expected ${Untidy.typeAt(jsonSchema(), path)}, got nothing` : message
-    }))
-  )
-
 const describe = (schema: Plain, onExcessProperty: "error" | "ignore"): JsonObject => {
-  const document = Schema.toJsonSchemaDocument(PlainJson.reader(schema), {
+  const document = Schema.toJsonSchemaDocument(PlainJson.codec(schema, "reading", "error"), {
     onExcessProperty,
     includeAnnotationKey: (key) => key.startsWith("x-")
   })
   return JsonSchema.normalise({ ...document.schema, $defs: document.definitions })
 }
+
+/** How many distinct faults are mended in one message. */
+const maxRepairs = 8
 
 /**
  * A wire schema. Values pass through untouched, so unknown keys survive and nothing is copied.
@@ -94,36 +73,61 @@ const describe = (schema: Plain, onExcessProperty: "error" | "ignore"): JsonObje
 export const wire = <A>(schema: Schema.Codec<A>, list?: string): Shape<A> => {
   const guard = once(() => SchemaParser.is(compile(schema)))
   const jsonSchema = once(() => describe(schema, "ignore"))
-  const check = (value: unknown): Effect.Effect<A, string> =>
-    guard()(value)
-      ? Exit.succeed(value)
-      : Effect.mapErrorEager(SchemaParser.decodeUnknownEffect(schema)(value, { reportInput: true }), (issue) =>
-          explain(issue, jsonSchema)
-        )
-  const mend = (json: unknown): unknown =>
-    Untidy.dropNulls(jsonSchema, list && Predicate.isObject(json) ? { ...json, [list]: json[list] ?? [] } : json)
+  const check = (value: unknown, repairs = 0): Effect.Effect<A, string> => {
+    if (guard()(value)) return Exit.succeed(value)
+    return Effect.catchEager(SchemaParser.decodeUnknownEffect(schema)(value, { reportInput: true }), (issue) => {
+      const mended =
+        repairs > 0 &&
+        Problems.ofIssue(issue)
+          .map(({ path }) => Untidy.mendAt(jsonSchema(), value, path))
+          .find(Predicate.isObject)
+      return mended ? check(mended, repairs - 1) : Effect.fail(Problems.explain(issue, jsonSchema))
+    })
+  }
+  const filled = (json: unknown): unknown => {
+    if (list === undefined) return json ?? {}
+    return Predicate.isObject(json) ? { ...json, [list]: json[list] ?? [] } : json
+  }
   return {
-    decode: (json) => (guard()(json) ? Exit.succeed(json) : check(mend(json))),
-    encode: check,
+    decode: (json) =>
+      guard()(json) ? Exit.succeed(json) : check(Untidy.dropNulls(jsonSchema, filled(json)), maxRepairs),
+    encode: (value) => check(value),
     jsonSchema
   }
 }
 
 /** An author's Effect Schema. Arguments refuse unknown keys; a result ignores them, as a newer server may add some. */
 export const effect = <A>(schema: Plain<A>, unknownKeys: "error" | "ignore"): Shape<A> => {
-  const firstProblem: AST.ParseOptions = { onExcessProperty: unknownKeys, reportInput: true }
   const jsonSchema = once(() => describe(schema, unknownKeys))
-  const read = once(() => SchemaParser.decodeUnknownEffect(compile(PlainJson.reader(schema))))
-  const write = once(() => SchemaParser.decodeUnknownEffect(compile(Schema.flip(PlainJson.writer(schema)))))
-  const explained = (issue: SchemaIssue.Issue): string => explain(issue, jsonSchema)
-  const readUntidy = (json: unknown): Effect.Effect<A, string> => {
+  const explained = (issue: SchemaIssue.Issue): string => Problems.explain(issue, jsonSchema)
+  // Ignoring keys, the first member of a union that fits would win, and drop the fields that a later one has.
+  const triesExactFirst = once(() => JsonSchema.hasObjectUnion(jsonSchema()))
+
+  const converter = (
+    side: PlainJson.Side
+  ): ((value: unknown, errors?: "all") => Effect.Effect<unknown, SchemaIssue.Issue>) => {
+    const parser = (onExcessProperty: "error" | "ignore"): ReturnType<typeof converter> => {
+      const parse = once(() =>
+        SchemaParser.decodeUnknownEffect(compile(PlainJson.codec(schema, side, onExcessProperty)))
+      )
+      const options = { onExcessProperty, reportInput: true }
+      return (value, errors) => parse()(value, errors ? { ...options, errors } : options)
+    }
+    const [exact, lenient] = [parser("error"), parser("ignore")]
+    if (unknownKeys === "error") return exact
+    return (value, errors) =>
+      triesExactFirst() ? Effect.catchEager(exact(value), () => lenient(value, errors)) : lenient(value, errors)
+  }
+  const [read, write] = [converter("reading"), converter("writing")]
+
+  const readUntidy = (json: unknown): Effect.Effect<unknown, string> => {
     // Naming every problem saves the model a round, but a large input could have millions.
-    const errors = JSON.stringify(json ?? null).length > 16_384 ? "first" : "all"
-    return Effect.mapErrorEager(read()(Untidy.dropNulls(jsonSchema, json), { ...firstProblem, errors }), explained)
+    const isSmall = JSON.stringify(json ?? null).length <= 16_384
+    return Effect.mapErrorEager(read(Untidy.dropNulls(jsonSchema, json), isSmall ? "all" : undefined), explained)
   }
   return {
-    decode: (json) => Effect.catchEager(read()(json, firstProblem), () => readUntidy(json)),
-    encode: (value) => Effect.mapErrorEager(write()(value), explained),
+    decode: (json) => Effect.catchEager(read(json), () => readUntidy(json)) as Effect.Effect<A, string>,
+    encode: (value) => Effect.mapErrorEager(write(value), explained),
     jsonSchema
   }
 }
@@ -134,12 +138,12 @@ const standard = ({ "~standard": schema }: Standard): Shape<unknown> => {
   // In a union of objects, which keys are unknown depends on which member fits, and only validation can tell.
   const listed = once(() => JsonSchema.hasObjectUnion(jsonSchema()) && raw(jsonSchema()))
   const settle = (result: StandardSchemaV1.Result<unknown>): Effect.Effect<unknown, string> =>
-    result.issues ? Effect.fail(report(problemsOf(result))) : Effect.succeed(result.value)
+    result.issues ? Effect.fail(Problems.report(Problems.ofStandard(result))) : Effect.succeed(result.value)
   return {
     decode: (json) => {
       const tidy = Untidy.dropNulls(jsonSchema, json)
       const path = Untidy.unknownKey(jsonSchema(), tidy)
-      if (path) return Effect.fail(report([{ path, message: "Unexpected key" }]))
+      if (path) return Effect.fail(Problems.report([{ path, message: "Unexpected key" }]))
       const result = schema.validate(tidy)
       const decoded =
         result instanceof Promise
@@ -157,12 +161,13 @@ const standard = ({ "~standard": schema }: Standard): Shape<unknown> => {
 }
 
 /** A JSON Schema of draft 7, 2019-09 or 2020-12. The validator is loaded on first use. */
-export const raw = <A = JsonObject>(schema: JsonObject): Shape<A> => {
+export const raw = <A = JsonObject>(schema: JsonObject, formatAssertions = true): Shape<A> => {
   const jsonSchema = (): JsonObject => schema
   const dialect = typeof schema.$schema === "string" ? schema.$schema : ""
   const draft = dialect.includes("draft-0") ? "7" : dialect.includes("2019-09") ? "2019-09" : "2020-12"
   const validator = once(
-    async () => new (await import("@cfworker/json-schema")).Validator(structuredClone(schema), draft)
+    async () =>
+      new (await import("@cfworker/json-schema")).Validator(structuredClone(schema), { draft, formatAssertions })
   )
   const decode = (json: unknown): Effect.Effect<A, string> =>
     Effect.flatMap(Effect.promise(validator), (loaded) => {
@@ -173,7 +178,7 @@ export const raw = <A = JsonObject>(schema: JsonObject): Shape<A> => {
         path: instanceLocation.split("/").slice(1).map(decodeURIComponent),
         message: error
       }))
-      return Effect.fail(report(problems))
+      return Effect.fail(Problems.report(problems))
     })
   return { decode, encode: Effect.succeed, jsonSchema }
 }
@@ -194,6 +199,11 @@ export const object = <S extends Source>(source: S): Shape<Decoded<S>, Given<S>>
     if (Schema.isSchema(from)) return listed(effect(from as Plain, "error"))
     if (isStandard(from)) return listed(standard(from))
     if (isRaw(from)) return raw({ properties: {}, ...from })
+    const stranger = Object.keys(from).find((name) => !Schema.isSchema((from as Fields)[name]))
+    if (stranger)
+      throw new TypeError(
+        `The field ${stranger} is not an Effect Schema. Wrap another library's fields, as in z.object(...)`
+      )
     return choose(Schema.Struct(from as Fields))
   }
   return choose(source) as Shape<Decoded<S>, Given<S>>

@@ -4,7 +4,7 @@
  */
 import * as Predicate from "effect/Predicate"
 import { asSchema, listOf, requiredOf, resolve } from "./JsonSchema.ts"
-import type { JsonObject } from "./Wire.ts"
+import { type JsonObject, MetaKey } from "./Wire.ts"
 
 /** Where a value lies inside another. */
 export type Path = ReadonlyArray<PropertyKey>
@@ -66,10 +66,12 @@ export const dropNulls = (schema: () => JsonObject, input: unknown): unknown => 
     if (Array.isArray(value)) return value.map((item, index) => visit(inside(root, schemas, index), item))
     if (!Predicate.isObject(value)) return value
     const objects = candidates(schemas, value)
-    const isUnset = (key: string): boolean =>
-      schemas.some((variant) => propertyOf(variant, key) !== undefined) &&
-      !objects.every((object) => requiredOf(object).includes(key)) &&
-      !inside(root, objects, key).some(allowsNull)
+    const isUnset = (key: string): boolean => {
+      const isDeclared = schemas.some((variant) => propertyOf(variant, key) !== undefined)
+      const isRequired = objects.every((object) => requiredOf(object).includes(key))
+      const isNullable = inside(root, objects, key).some(allowsNull)
+      return isDeclared && !isRequired && !isNullable
+    }
     const kept = Object.entries(value).filter(([key, child]) => child !== null || !isUnset(key))
     return Object.fromEntries(kept.map(([key, child]) => [key, visit(inside(root, objects, key), child)]))
   }
@@ -95,4 +97,41 @@ export const unknownKey = (root: JsonObject, input: unknown): Path | undefined =
 export const typeAt = (root: JsonObject, path: Path): string => {
   const schemas = path.reduce<Schemas>((at, key) => inside(root, at, key), expand(root, root))
   return [...new Set(schemas.flatMap((schema) => schema.type ?? []))].join(" | ") || "a value"
+}
+
+/** Keys that only describe or decorate. One that is malformed is not worth refusing the whole message for. */
+const decorations = new Set<PropertyKey>([
+  "_meta",
+  "annotations",
+  "icons",
+  "title",
+  "description",
+  "size",
+  "websiteUrl",
+  "instructions",
+  "reason",
+  "serverInfo",
+  "clientInfo",
+  MetaKey.client
+])
+
+/** Changes the value at a path. An index stands for every item, as a peer makes the same mistake in them all. */
+const changeAt = (value: unknown, [key, ...rest]: Path, change: (found: unknown) => unknown): unknown => {
+  if (key === undefined) return change(value)
+  if (Array.isArray(value)) return value.map((item) => changeAt(item, rest, change))
+  if (!Predicate.isObject(value) || !Object.hasOwn(value, key)) return value
+  const { [key as string]: child, ...others } = value
+  const changed = changeAt(child, rest, change)
+  return changed === undefined ? others : { ...others, [key]: changed }
+}
+
+/** Mends the fault at a path of a wire message, if that can be done without changing what the message means. */
+export const mendAt = (root: JsonObject, message: unknown, path: Path): unknown => {
+  const isEmptyList = (value: unknown): boolean => Array.isArray(value) && value.length === 0
+  const found = path.reduce((at, key) => (at as JsonObject | undefined)?.[key as string], message)
+  // PHP cannot tell an empty map from an empty list.
+  if (isEmptyList(found) && typeAt(root, path) === "object")
+    return changeAt(message, path, (value) => (isEmptyList(value) ? {} : value))
+  const decoration = path.findLastIndex((key) => decorations.has(key))
+  return decoration < 0 ? undefined : changeAt(message, path.slice(0, decoration + 1), () => undefined)
 }

@@ -45,18 +45,20 @@ type Part = string | Expression
 /** A parsed template. */
 export interface UriTemplate {
   readonly variables: ReadonlyArray<string>
-  /** The literal text that every matching URI starts with. */
+  /** The literal text that every matching URI starts with, up to the first character that may come escaped. */
   readonly prefix: string
   readonly expand: (values: Values) => string
   readonly match: (uri: string, kindOf?: (name: string) => Kind) => Values | undefined
 }
+
+const toAscii = (text: string): string => text.replace(/\P{ASCII}+/gu, encodeURI)
 
 const parseParts = (template: string): ReadonlyArray<Part> =>
   template.split(/(\{[^{}]*\})/).flatMap((piece, index): ReadonlyArray<Part> => {
     const invalid = (): TypeError => new TypeError(`Invalid URI template ${template}, at ${piece}`)
     if (index % 2 === 0) {
       if (/[{}]/.test(piece)) throw invalid()
-      return piece === "" ? [] : [piece]
+      return piece === "" ? [] : [toAscii(piece)]
     }
     const operator = operators[piece[1]!]
     const variables = piece
@@ -72,9 +74,10 @@ const parseParts = (template: string): ReadonlyArray<Part> =>
 
 // ---- Expanding
 
+/** Unlike the RFC's, it escapes `%` under `+` and `#` too, since matching decodes every value. */
 const escape = (text: string, { reserved }: Operator): string =>
   reserved
-    ? encodeURI(text).replace(/%5B|%5D|%25(?=[\da-f]{2})/gi, decodeURIComponent)
+    ? encodeURI(text).replace(/%5B|%5D/g, decodeURIComponent)
     : encodeURIComponent(text).replace(/[!'()*]/g, (char) => `%${char.charCodeAt(0).toString(16).toUpperCase()}`)
 
 const expandVariable = (
@@ -134,20 +137,23 @@ const cut = (parts: ReadonlyArray<Part>, uri: string): ReadonlyArray<string> | u
       continue
     }
     const stops = stopsOf(part, parts.slice(index + 1))
-    // Take as much as possible, but not all that the next part could have: `{name}{.ext}` leaves the extension.
+    // Going backward, `end` is the best place to stop for text that runs from `at`: the farthest, but one that leaves
+    // something to the next part if there is one, so that `{name}{.ext}` leaves the extension.
     const leavesSome = (at: number): boolean => next !== undefined && next[at]! > at
-    let best = -1
+    let end = -1
     for (let at = uri.length; at >= 0; at--) {
-      const afterFirst = best
-      if (at < uri.length && stops.includes(uri[at]!)) best = -1
-      if (canEndAt(at) && (best < 0 || (leavesSome(at) && !leavesSome(best)))) best = at
-      const taken = part.first === "" ? best : uri[at] === part.first ? afterFirst : -1
-      own[at] = taken >= 0 ? taken : canEndAt(at) ? at : -1
+      const endAfterOpener = uri[at] === part.first ? end : -1
+      if (at < uri.length && stops.includes(uri[at]!)) end = -1
+      if (canEndAt(at) && (end < 0 || (leavesSome(at) && !leavesSome(end)))) end = at
+      const taken = part.first === "" ? end : endAfterOpener
+      // An expression whose variables are all undefined expands to nothing.
+      own[at] = taken < 0 && canEndAt(at) ? at : taken
     }
   }
   if (ends[0]![0]! < 0) return undefined
-  let at = 0
-  return ends.map((own) => uri.slice(at, (at = own[at]!)))
+  const cuts = [0]
+  for (const own of ends) cuts.push(own[cuts.at(-1)!]!)
+  return parts.map((_, index) => uri.slice(cuts[index], cuts[index + 1]))
 }
 
 const splitPair = (piece: string): readonly [string, string] => {
@@ -223,11 +229,11 @@ export const parse = (template: string): UriTemplate => {
   const parts = joinQueries(parseParts(template))
   return {
     variables: parts.flatMap((part) => (typeof part === "string" ? [] : part.variables.map(({ name }) => name))),
-    prefix: typeof parts[0] === "string" ? parts[0] : "",
+    prefix: /^[!-$&-z|~]*/.exec(template)![0],
     expand: (values) => parts.map((part) => expandPart(part, values)).join(""),
     match: (uri, kindOf = () => "text") => {
       try {
-        return matchParts(parts, uri, kindOf)
+        return matchParts(parts, toAscii(uri), kindOf)
       } catch {
         // Malformed percent-encoding is no expansion of anything.
         return undefined

@@ -30,6 +30,7 @@ const list = <List extends Wire.ListName>(
   name: List,
   { cache, pageSize = 1000 }: ListOptions
 ): Route => {
+  if (!(pageSize >= 1)) throw new RangeError("pageSize must be at least 1")
   type Entries = ReadonlyArray<Registry.Entries[List]>
   // The first page is the same object until the list changes, so that the Codec prints it once.
   const firstPages = new WeakMap<Entries, Wire.Page<List>>()
@@ -56,6 +57,12 @@ const list = <List extends Wire.ListName>(
   })
 }
 
+/** A typed tool says when its body starts. Of a raw one we know it only when it has answered. */
+const hasRun = (call: Incoming, result: Wire.CallToolResult): Wire.CallToolResult => {
+  call.started = true
+  return result
+}
+
 const callTool = (registry: Registry.Service): Route =>
   onRequest(Methods.CallTool, (params, call) =>
     Access.use(registry.get("tools", params.name), call, unknown("tool", params.name), (tool) => {
@@ -63,7 +70,7 @@ const callTool = (registry: Registry.Service): Route =>
       const mismatch =
         claims &&
         Claims.check(claims, Claims.ofArguments(tool.listing.inputSchema, params.arguments), revision.stateless)
-      return mismatch ? Effect.fail(mismatch) : tool.handle(params)
+      return mismatch ? Effect.fail(mismatch) : Effect.map(tool.handle(params), (result) => hasRun(call, result))
     })
   )
 

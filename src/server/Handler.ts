@@ -6,15 +6,16 @@ import * as Cause from "effect/Cause"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import * as Scope from "effect/Scope"
-import * as Tracer from "effect/Tracer"
+import type * as Scope from "effect/Scope"
 import { Call } from "../core/Call.ts"
 import { type Entries, type Kind, Registry, type Work } from "../core/Registry.ts"
+import { memoise } from "../protocol/compile.ts"
 import * as Definition from "../protocol/Definition.ts"
 import { ProtocolError } from "../protocol/Errors.ts"
 import type * as Wire from "../protocol/Wire.ts"
-import { Input } from "./Input.ts"
+import type { Input } from "./Input.ts"
 import { Phases, type Round, untilAnswered } from "./Rounds.ts"
+import { capture, type Provide } from "./Services.ts"
 
 /** A handler that needs input from the client. */
 export interface Asking<In, Out, E, R, Answer, AskR> {
@@ -51,45 +52,22 @@ export type Completers<Names extends PropertyKey, R> = {
   ) => Effect.Effect<ReadonlyArray<string>, ProtocolError, R>
 }
 
-/** The services that belong to one request, and so must never be carried into another. */
-export const PerCall: Context.Reference<ReadonlyArray<Context.Key<unknown, unknown>>> = Context.Reference(
-  "mcp-effect/PerCall",
-  {
-    defaultValue: (): ReadonlyArray<Context.Key<unknown, unknown>> => [
-      Call,
-      Input,
-      Phases,
-      Scope.Scope,
-      Tracer.ParentSpan
-    ]
-  }
-)
-
-/** Gives an effect the services that were at hand when its Layer was built, and a Scope that closes when it ends. */
-export type Provide = <A, E>(effect: Effect.Effect<A, E, unknown>) => Effect.Effect<A, E, Call>
-
-/** The services that every request of this server starts with, and which so need not be given to it again. */
-export const Ambient: Context.Reference<Context.Context<never>> = Context.Reference("mcp-effect/Ambient", {
-  defaultValue: Context.empty
-})
-
-/** Captures the services at hand. The types of `toLayer` and `Middleware` have ensured that they suffice. */
-export const capture: Effect.Effect<Provide> = Effect.map(Effect.context(), (context) => {
-  const ambient = Context.get(context, Ambient).mapUnsafe
-  const atHand = Context.omit(Ambient, ...Context.get(context, PerCall))(context).mapUnsafe
-  const own = Context.makeUnsafe(new Map([...atHand].filter(([key, service]) => ambient.get(key) !== service)))
-  return <A, E>(effect: Effect.Effect<A, E, unknown>) =>
-    Effect.provideContext(Effect.scoped(effect), own) as Effect.Effect<A, E, Call>
-})
-
-/** The Layer that adds an entry for as long as it lives. */
+/**
+ * The Layer that adds an entry for as long as it lives. It is memoised for each Registry, not once for all, so that
+ * a use behind middleware is never taken for a use without.
+ */
 export const register = <K extends Kind>(
   kind: K,
   make: (provide: Provide) => Effect.Effect<Entries[K]>
-): Layer.Layer<never, never, Registry> =>
-  Layer.effectDiscard(
-    Effect.flatMap(Effect.flatMap(capture, make), (entry) => Registry.use(({ add }) => add(kind, entry)))
+): Layer.Layer<never, never, Registry> => {
+  const entry = Effect.flatMap(capture, make)
+  const layerFor = memoise((registry: Registry["Service"]) =>
+    Layer.effectDiscard(Effect.flatMap(entry, (made) => registry.add(kind, made)))
   )
+  return Layer.fromBuild((memoMap, scope) =>
+    Registry.use((registry) => Layer.buildWithMemoMap(layerFor(registry), memoMap, scope))
+  )
+}
 
 /** How one kind of feature reports what went wrong. */
 export interface Failures<Result> {

@@ -3,18 +3,21 @@
  * by Schema. As with tools, one definition serves the server and the client.
  */
 import * as Effect from "effect/Effect"
+import * as Equal from "effect/Equal"
 import * as Predicate from "effect/Predicate"
 import type * as Schema from "effect/Schema"
 import { Call } from "../core/Call.ts"
 import { Registry, type Work } from "../core/Registry.ts"
+import { once } from "../protocol/compile.ts"
 import * as Definition from "../protocol/Definition.ts"
-import { ProtocolError } from "../protocol/Errors.ts"
+import { brief, ProtocolError } from "../protocol/Errors.ts"
 import { propertiesOf, requiredOf } from "../protocol/JsonSchema.ts"
 import * as Shape from "../protocol/Shape.ts"
 import * as UriTemplate from "../protocol/UriTemplate.ts"
 import type * as Wire from "../protocol/Wire.ts"
 import { type Cache, cacheFields } from "./Cache.ts"
 import * as Handler from "./Handler.ts"
+import type { Provide } from "./Services.ts"
 
 /** What describes a resource or a template. */
 export interface Options<Success, Failure> extends Wire.Described, Wire.WithMeta {
@@ -66,7 +69,19 @@ const define = (key: string, params: Shape.Fields | undefined, options: Options<
   const output = success
     ? Definition.resourceValue(success, options.mimeType)
     : Definition.resourceBody(options.mimeType)
-  const expand = (encoded: unknown): string => template?.expand(encoded as UriTemplate.Values) ?? key
+  const match = once(() => matcher(template!, input.jsonSchema()))
+  // RFC 6570 loses information: in `{a}-{b}`, a dash in `b` would be read as the end of `a`.
+  const expand = (encoded: unknown): Effect.Effect<string, string> => {
+    if (template === undefined) return Effect.succeed(key)
+    const values = encoded as UriTemplate.Values
+    return Effect.flatMap(Effect.try({ try: () => template.expand(values), catch: String }), (uri) => {
+      const matched = match()(uri) ?? {}
+      const changed = template.variables.find((name) => !Equal.equals(matched[name] ?? "", values[name] ?? ""))
+      return changed === undefined
+        ? Effect.succeed(uri)
+        : Effect.fail(`${changed}: this value cannot be read back from ${brief(uri)}`)
+    })
+  }
   const definition = {
     _tag: "Resource",
     key,
@@ -80,7 +95,7 @@ const define = (key: string, params: Shape.Fields | undefined, options: Options<
     handler: Handler.Handler<unknown, unknown, unknown, unknown, never, unknown>,
     extras?: { readonly complete?: Handler.Completers<string, unknown> }
   ): Handler.Registration<never> => {
-    const reader = (provide: Handler.Provide): ((values: unknown, uri: string) => Work<Wire.ReadResourceResult>) => {
+    const reader = (provide: Provide): ((values: unknown, uri: string) => Work<Wire.ReadResourceResult>) => {
       const serve = Handler.serve(definition, handler, Handler.asProtocolErrors(key), provide)
       return cache
         ? (values, uri) => Effect.map(serve(values, uri), (result) => ({ ...result, ...cacheFields(cache) }))
@@ -93,21 +108,22 @@ const define = (key: string, params: Shape.Fields | undefined, options: Options<
       })
     }
     return Handler.register("resourceTemplates", (provide) => {
-      const [read, match] = [reader(provide), matcher(template, input.jsonSchema())]
+      const read = reader(provide)
       return Effect.succeed({
         key,
         scopes,
         listing: { uriTemplate: key, ...described },
         prefix: template.prefix,
-        matches: (uri) => match(uri) !== undefined,
-        handle: ({ uri }) => read(match(uri), uri),
+        matches: (uri) => match()(uri) !== undefined,
+        accepts: (uri) => Effect.runSyncExit(input.decode(match()(uri)))._tag === "Success",
+        handle: ({ uri }) => read(match()(uri), uri),
         complete: Handler.completing(extras?.complete, provide)
       })
     })
   }
 
   const uri = (given: unknown): string =>
-    expand(Effect.runSync(definition.input.encode(given).pipe(Effect.mapError((why) => new TypeError(why)))))
+    Effect.runSync(Effect.mapError(Effect.flatMap(definition.input.encode(given), expand), (why) => new TypeError(why)))
   return { ...definition, uri, toLayer } as never
 }
 

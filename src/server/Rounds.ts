@@ -144,6 +144,7 @@ const attempt = <A, E, R>(
   answers: Answers
 ): Effect.Effect<{ readonly answer: A } | { readonly open: Open }, E | ProtocolError, R> => {
   const open = new Map<string, Open[string]>()
+  const prints = new Map<string, string>()
   const stopped = Deferred.makeUnsafe<void, ProtocolError>()
   const park = (why: Effect.Effect<void, ProtocolError>): Effect.Effect<never> =>
     Effect.andThen(Deferred.completeWith(stopped, why), Effect.interruptible(Effect.never))
@@ -151,6 +152,9 @@ const attempt = <A, E, R>(
     ask: (key, question) => {
       const known = Object.hasOwn(answers, key) ? answers[key] : undefined
       const print = fingerprint(question)
+      if ((prints.get(key) ?? print) !== print)
+        return Effect.die(new TypeError(`Two different questions have the key ${key}`))
+      prints.set(key, print)
       if (known && (known.to ?? print) === print) {
         return Effect.catch(question.read(known.response), (why) =>
           park(Effect.fail(ProtocolError.of("InvalidParams", `Invalid answer to ${key}: ${why}`)))

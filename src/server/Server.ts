@@ -16,9 +16,9 @@ import * as Revision from "../protocol/Revision.ts"
 import * as Wire from "../protocol/Wire.ts"
 import { cacheFields } from "./Cache.ts"
 import * as Features from "./Features.ts"
-import { Ambient } from "./Handler.ts"
 import * as Hub from "./Hub.ts"
 import { Seal } from "./Seal.ts"
+import { Ambient } from "./Services.ts"
 import * as Subscriptions from "./Subscriptions.ts"
 
 /** What describes a server. */
@@ -127,17 +127,19 @@ export class Server extends Context.Service<Server, { readonly registry: Registr
   ): Layer.Layer<Server, E | TransportError, ServerTransport | Exclude<R, Registry>> {
     const start = Effect.gen(function* () {
       const provided = Option.getOrUndefined(yield* Effect.serviceOption(Registry))
-      // A server that is built inside another must not take that one's own Registry for a shared one.
-      const isShared = provided !== undefined && provided.get !== Context.getOrUndefined(yield* Ambient, Registry)?.get
+      // A server that is built inside another must not take that one's Registry for one that was meant for it.
+      const enclosing = Context.getOrUndefined(yield* Ambient, Registry)
+      const isShared = provided !== undefined && provided.get !== enclosing?.get
       const registry = isShared ? provided : yield* Registry.make
       const own = (yield* Effect.context()).pipe(
         Context.add(Registry, registry),
         Context.add(Seal, yield* Seal.current)
       )
       // Entries in a shared Registry may be called through another server, so they can count on nothing of this one's.
-      const services = Context.add(own, Ambient, isShared ? Context.empty() : own)
-      // `Layer.build` memoises in a map of its own, so that features which two servers use are registered with each.
-      if (options.features) yield* Effect.provideContext(Layer.build(options.features), services)
+      const services = Context.add(own, Ambient, isShared ? Context.make(Registry, registry) : own)
+      // `Layer.build` keeps what it memoises from other servers, but sees what an enclosing one has built.
+      const { features = Layer.empty } = options
+      yield* Effect.provideContext(Layer.build(enclosing ? Layer.fresh(features) : features), services)
 
       const role = makeRole(options, registry, yield* Hub.make(registry, options.name))
       const accept = yield* Effect.provideContext((yield* Session.current).serve(role), services)

@@ -55,7 +55,11 @@ const failuresOf = (name: string): Handler.Failures<Wire.CallToolResult> => ({
         ? errorResult(message)
         : Effect.fail(ProtocolError.of("InvalidParams", message))
     }),
-  builtIn: (error) => (error instanceof ToolError ? errorResult(error.content ?? error.message) : undefined),
+  builtIn: (error) => {
+    if (!(error instanceof ToolError)) return undefined
+    const { content = [], message } = error
+    return errorResult(content.some(({ type }) => type === "text") ? content : [message, ...content])
+  },
   declared: errorResult
 })
 

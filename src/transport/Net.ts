@@ -20,7 +20,8 @@ export type Address = { readonly path: string } | { readonly port: number; reado
 /** Where the server listens. With port 0, it holds the port that was chosen. */
 export class Bound extends Context.Service<Bound, Address>()("mcp-effect/Net/Bound") {}
 
-const net = Effect.promise(() => import("node:net"))
+/** Not an import, so that a bundle for the browser does not have to resolve it. */
+const net = Effect.sync(() => process.getBuiltinModule("node:net"))
 
 const endpointOf = (address: Address): { readonly path: string } | { readonly port: number; readonly host: string } =>
   "path" in address ? { path: address.path } : { port: address.port, host: address.host ?? "127.0.0.1" }

@@ -5,6 +5,7 @@
 import * as Deferred from "effect/Deferred"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import type * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
 import { type Open, ServerTransport } from "../core/Transport.ts"
 import { once } from "../protocol/compile.ts"
@@ -33,22 +34,26 @@ const claimStdout = once((): Pipe.Options["output"] => {
 
 /**
  * `Layer.launch` never ends by itself. `runMain` answers SIGTERM by running every finalizer and exiting even if
- * timers are alive, but with the code of an interruption, which the end of input is not.
+ * timers are alive, but with the code of an interruption, which the end of input is not. Under any other
+ * runner, the fiber that launched the server is interrupted instead.
  */
-const shutDown = Effect.sync(() => {
-  const interrupted = 130
-  process.once("exit", (code) => {
-    if (code === interrupted) process.exitCode = 0
+const shutDown = (builder: Fiber.Fiber<unknown, unknown>): Effect.Effect<void> =>
+  Effect.sync(() => {
+    const interrupted = 130
+    process.once("exit", (code) => {
+      if (code === interrupted) process.exitCode = 0
+    })
+    if (process.emit("SIGTERM", "SIGTERM") || builder.pollUnsafe()) return
+    builder.addObserver(() => process.exit(0))
+    builder.interruptUnsafe()
   })
-  process.emit("SIGTERM", "SIGTERM")
-})
 
 const listen =
-  (output: Pipe.Options["output"], { grace = "5 seconds", maxFrameBytes, onEnd = shutDown }: Options): Open =>
+  (output: Pipe.Options["output"], { grace = "5 seconds", maxFrameBytes, onEnd }: Options): Open =>
   (accept) =>
     Effect.gen(function* () {
       const ended = yield* Deferred.make<boolean>()
-      const input = process.stdin
+      const [input, builder] = [process.stdin, yield* Effect.fiber]
       const pipe = Pipe.attach(accept, {
         input,
         output,
@@ -62,7 +67,7 @@ const listen =
       })
       yield* Deferred.await(ended).pipe(
         Effect.flatMap((isBroken) => Pipe.finish(pipe, isBroken ? 0 : grace)),
-        Effect.andThen(onEnd),
+        Effect.andThen(onEnd ?? shutDown(builder)),
         Effect.forkScoped
       )
     })

@@ -1,7 +1,7 @@
 import { beforeAll, describe, expect, it } from "@effect/vitest"
 import { Deferred, Effect, Fiber, Schedule, Schema, Stream } from "effect"
 import { TestClock } from "effect/testing"
-import { Call, Client, type ClientOptions, Input, Tool } from "mcp-effect"
+import { Call, Client, type ClientOptions, Content, Input, Tool } from "mcp-effect"
 import { captureLogs } from "../support/logs.ts"
 import { memory, serveOn } from "../support/pairs.ts"
 import { scripted } from "../support/wire.ts"
@@ -117,6 +117,49 @@ describe("reading a server's answers", () => {
       )
       expect(yield* client.list("tools")).toEqual([tool("t", { vendor: null })])
       expect(yield* client.callTool("t")).toEqual({ content: [{ type: "text", text: "a" }, hologram], extra: 1 })
+    })
+  )
+
+  it.live("a fault in what only describes or decorates costs nothing else", () =>
+    Effect.gen(function* () {
+      const client = yield* connect(
+        scripted({
+          initialize: ({ protocolVersion }) => ({
+            protocolVersion,
+            capabilities: { tools: [], logging: [] },
+            serverInfo: { name: "php", version: "1", icons: [{ src: "a", sizes: "48x48" }] }
+          }),
+          "logging/setLevel": () => null,
+          ping: () => [],
+          "tools/call": () => ({
+            _meta: [],
+            content: ["a", "b"].map((value) => ({ ...Content.text(value), annotations: { audience: ["system"] } }))
+          })
+        }),
+        { logLevel: "info" }
+      )
+      expect(client.server).toMatchObject({ info: { name: "php" }, capabilities: { tools: {}, logging: {} } })
+      yield* client.ping
+      expect((yield* client.callTool("t")).content).toEqual([Content.text("a"), Content.text("b")])
+    })
+  )
+
+  it.live("a typed call reads a wrapped scalar, and never takes a picture for an empty text", () =>
+    Effect.gen(function* () {
+      const results: Record<string, unknown> = {
+        wrapped: { ...text("5"), structuredContent: { result: 5 } },
+        picture: { content: [Content.image(Uint8Array.of(1), "image/png")] },
+        flagged: { ...text(""), isError: "true" },
+        none: null
+      }
+      const client = yield* connect(scripted({ "tools/call": ({ name }) => results[name] }))
+      expect(yield* client.call(Tool.make("wrapped", { success: Schema.Number }))).toBe(5)
+      expect(yield* client.call(Tool.make("wrapped", { success: Schema.Struct({}) }))).toBeTypeOf("object")
+      for (const name of ["picture", "flagged", "none"]) {
+        expect(yield* Effect.flip(client.call(Tool.make(name, { success: Schema.String })))).toMatchObject({
+          reason: { _tag: "Unreadable" }
+        })
+      }
     })
   )
 
@@ -236,10 +279,18 @@ describe("timeouts", () => {
       const server = yield* serveOn(
         memory,
         "2025-11-25",
-        Ask.toLayer({ ask: () => Input.roots("roots"), run: () => Effect.sleep("30 seconds") })
+        Ask.toLayer({
+          ask: () => Input.elicit("sure", { message: "", schema: {} }),
+          run: () => Effect.sleep("30 seconds")
+        })
       )
-      const client = yield* server.connect({ roots: Effect.delay(Effect.succeed([]), "5 minutes") })
+      const client = yield* server.connect({
+        elicit: () => Effect.delay(Effect.succeed({ action: "decline" }), "5 minutes")
+      })
       expect(yield* outcome(client.call(Ask))).toBe("done")
+      expect(yield* outcome(client.call(Ask, {}, { maxTimeout: "2 minutes" }))).toBe(
+        "No answer to tools/call within 2m"
+      )
     })
   )
 })

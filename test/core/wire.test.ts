@@ -63,7 +63,7 @@ describe("a bad frame draws its error, and the connection lives on", () => {
     ["a batch where there are none", [echo(1)], -32600, undefined],
     ["no jsonrpc member", { id: 7, method: "ping" }, -32600, 7],
     ["a null id", rpc(null, "ping"), -32600, undefined],
-    ["params that are a list", rpc(7, "ping", []), -32600, 7],
+    ["params that are a list", rpc(7, "ping", [1]), -32600, 7],
     ["a name that is a number", rpc(7, "tools/call", { name: 1 }), -32602, 7],
     ["a method of the other era", rpc(7, "server/discover"), -32601, 7],
     ["a removed method", rpc(7, "ping", { _meta: envelope() }), -32601, 7],
@@ -113,7 +113,7 @@ it.live("never answers a notification or a response, however broken", () =>
     yield* peer.send(rpc(undefined, "unknown"))
     yield* peer.send(rpc(undefined, "tools/call", { name: "echo" }))
     yield* peer.send(rpc(undefined, "notifications/cancelled", { requestId: {} }))
-    yield* peer.send(rpc(undefined, "notifications/initialized", []))
+    yield* peer.send(rpc(undefined, "notifications/initialized", [1]))
     yield* peer.send({ jsonrpc: "2.0", id: 1, result: 5 })
     yield* peer.send({ jsonrpc: "2.0", id: null, error: { code: -32700, message: "Parse error" } })
     expect((yield* peer.ask(rpc("last", "ping"))).id).toBe("last")
@@ -134,7 +134,7 @@ it.live("serves a batch in the one revision that has them, and writes an unreada
 it.live("reads absent and null arguments as none", () =>
   Effect.gen(function* () {
     const peer = yield* session()
-    for (const params of [{}, { arguments: null }, { arguments: null, _meta: null }]) {
+    for (const params of [{}, { arguments: [] }, { arguments: null }, { arguments: null, _meta: null }]) {
       expect((yield* peer.ask(rpc(1, "tools/call", { name: "anything", ...params }))).result.content[0].text).toBe(
         "ran"
       )

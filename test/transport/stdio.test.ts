@@ -9,8 +9,8 @@ const noisy = fromRoot("test/fixtures/noisy-server.mjs")
 const call = (id: number, name: string, args = {}) =>
   `${JSON.stringify(rpc(id, "tools/call", { name, arguments: args, _meta: envelope() }))}\n`
 
-const run = async (file: string, input: string) => {
-  const child = spawn(process.execPath, [file])
+const run = async (file: string, input: string, ...args: Array<string>) => {
+  const child = spawn(process.execPath, [file, ...args])
   child.stdin.end(input)
   const [stdout, stderr, [code]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "exit")])
   return {
@@ -58,6 +58,11 @@ it("at the end of input answers what is pending for a bounded time, runs every f
   expect(replies.map(({ id }) => id)).toEqual([2])
   expect(stderr).toBe("handler finalized\napp finalized\n")
   expect(code).toBe(0)
+})
+
+it("ends the same way without runMain", async () => {
+  const { code, stderr } = await run(noisy, "", "runPromise")
+  expect([stderr, code]).toEqual(["app finalized\n", 0])
 })
 
 it("takes a broken pipe for an ordinary end", async () => {

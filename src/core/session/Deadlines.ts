@@ -17,12 +17,15 @@ export interface Deadline {
 
 interface Timer {
   due: number
-  ceiling: number
+  /** Neither progress nor a hold takes it past this. */
+  readonly ceiling: number
   /** How many effects hold it, and since when. */
   holds: number
   heldSince: number
   readonly expire: () => void
 }
+
+const dueOf = (timer: Timer): number => (timer.holds > 0 ? timer.ceiling : timer.due)
 
 export class Deadlines {
   private readonly engine: Engine
@@ -43,18 +46,22 @@ export class Deadlines {
     onExpiry: (waited: Duration.Duration) => void
   ): Deadline {
     const [start, span] = [this.now(), Duration.toMillis(timeout)]
-    const last = start + (ceiling === undefined ? span : Duration.toMillis(ceiling))
+    const last = ceiling === undefined ? Infinity : start + Duration.toMillis(ceiling)
     const timer: Timer = {
       due: Math.min(start + span, last),
       ceiling: last,
       holds: 0,
       heldSince: 0,
-      expire: () => onExpiry(Duration.millis(Math.round(timer.due - start)))
+      expire: () => onExpiry(Duration.millis(Math.round(dueOf(timer) - start)))
     }
     const clear = this.timers.add(timer)
     this.wakeBy(timer.due)
     return {
-      restart: () => void (timer.due = Math.min(this.now() + span, timer.ceiling)),
+      restart: () => {
+        if (ceiling === undefined) return
+        timer.due = Math.min(this.now() + span, last)
+        timer.heldSince = this.now()
+      },
       clear
     }
   }
@@ -66,9 +73,7 @@ export class Deadlines {
       for (const timer of held) if (timer.holds++ === 0) timer.heldSince = this.now()
       const release = (timer: Timer): void => {
         if (--timer.holds > 0) return
-        const lost = this.now() - timer.heldSince
-        timer.due += lost
-        timer.ceiling += lost
+        timer.due = Math.min(timer.due + this.now() - timer.heldSince, timer.ceiling)
         this.wakeBy(timer.due)
       }
       return Effect.ensuring(
@@ -95,9 +100,8 @@ export class Deadlines {
     const now = this.now()
     let next = Infinity
     for (const timer of this.timers.values()) {
-      if (timer.holds > 0) continue
-      if (timer.due <= now) timer.expire()
-      else next = Math.min(next, timer.due)
+      if (dueOf(timer) <= now) timer.expire()
+      else next = Math.min(next, dueOf(timer))
     }
     this.wakeBy(next)
   }

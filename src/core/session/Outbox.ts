@@ -217,10 +217,7 @@ export class Outbox {
     return true
   }
 
-  private read(
-    { method, options: { onInterim } }: Pending,
-    result: Wire.JsonObject
-  ): Effect.Effect<unknown, RequestError> {
+  private read({ method, options: { onInterim } }: Pending, result: unknown): Effect.Effect<unknown, RequestError> {
     const unreadable = (why: string): Effect.Effect<never, TransportError> =>
       Effect.fail(TransportError.of("Unreadable", `Invalid result of ${method.name}: ${why}`))
     if (isInterim(result)) {

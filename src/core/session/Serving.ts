@@ -7,6 +7,7 @@ import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import type * as Fiber from "effect/Fiber"
+import * as Formatter from "effect/Formatter"
 import * as Latch from "effect/Latch"
 import type { Claims } from "../../protocol/Claims.ts"
 import { ProtocolError, type RequestError } from "../../protocol/Errors.ts"
@@ -139,6 +140,8 @@ export class Serving implements Incoming {
       "InternalError",
       `Internal error. The log has the cause under reference ${reference}.`
     )
+    // Nobody knows how far it had come, so the answer must not promise that nothing ran.
+    this.started = true
     if (this.observer) this.observer.onExit(Exit.fail(error))
     else this.fail(error)
   }
@@ -186,7 +189,11 @@ export class Serving implements Incoming {
   log(message: Wire.LogMessage): Effect.Effect<void> {
     const { logLevel } = this.revision.stateless ? this.sender.declared : (this.connection.state ?? {})
     const isWanted = logLevel !== undefined && Wire.logLevels.indexOf(message.level) >= Wire.logLevels.indexOf(logLevel)
-    return isWanted ? this.notify(Methods.Log, { ...message, data: message.data ?? null }) : Effect.void
+    if (!isWanted) return Effect.void
+    // A line in a log must not be able to fail the call.
+    const send = (data: unknown): Effect.Effect<void> => this.notify(Methods.Log, { ...message, data })
+    const { data = null } = message
+    return Effect.catchDefect(send(data instanceof Error ? String(data) : data), () => send(Formatter.format(data)))
   }
 
   notify<P>(method: Methods.Notification<P>, params: P, meta?: Wire.JsonObject): Effect.Effect<void> {

@@ -3,6 +3,7 @@
  */
 import * as Arbitrary from "effect/Arbitrary"
 import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
 import * as JsonText from "../../core/JsonText.ts"
 import { brief } from "../../protocol/Errors.ts"
 import * as Methods from "../../protocol/Methods.ts"
@@ -44,7 +45,8 @@ export const ask = (probe: Probe, method: Method, params?: Wire.JsonObject): Eff
   Effect.suspend(() => Effect.map(talk(probe, [probe.request(method, params)]), ([response]) => response!))
 
 /** Whether the server said no, in either of the two ways that MCP has. */
-export const isRefusal = (response: Response): boolean => response._tag === "Error" || response.result.isError === true
+export const isRefusal = (response: Response): boolean =>
+  response._tag === "Error" || (Predicate.isObject(response.result) && response.result.isError === true)
 
 const oneResponseEach = (probe: Probe, settings: Settings): Effect.Effect<Outcome> => {
   const requests: ReadonlyArray<readonly [Method, Wire.JsonObject?]> = [
