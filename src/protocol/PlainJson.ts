@@ -3,11 +3,12 @@
  * writes `undefined` as `null` and `NaN` as a string, and its JSON Schema says so. Hosts refuse such schemas.
  * Here an optional key is simply absent, a number is finite, and an empty struct is an object without keys.
  */
+import { identity } from "effect/Function"
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
 import * as AST from "effect/SchemaAST"
-import * as SchemaGetter from "effect/SchemaGetter"
+import * as SchemaTransformation from "effect/SchemaTransformation"
 
 const NoKeys = Schema.Record(Schema.String, Schema.Never.annotate({ message: "Unexpected key" })).ast
 
@@ -40,12 +41,13 @@ const toJson = (value: unknown): unknown => {
   return Record.map(Record.filter(value, Predicate.isNotUndefined), toJson)
 }
 
-const unknownAsJson = Schema.Json.pipe(
-  Schema.decodeTo(Schema.Unknown, {
-    decode: SchemaGetter.passthrough(),
-    encode: SchemaGetter.transform((value) => toJson(value) as Schema.Json)
+const writtenAsJson = (ast: AST.AST): AST.AST => {
+  const target = copy(AST.isOptional(ast) ? Schema.UndefinedOr(Schema.Json).ast : Schema.Json.ast, {
+    context: ast.context
   })
-).ast.encoding
+  const transformation = SchemaTransformation.transform({ decode: identity<unknown>, encode: toJson })
+  return copy(ast, { encoding: [new AST.Link(target, transformation)] })
+}
 
 /** In an array `undefined` would be written as `null`. */
 const withoutUndefined = (ast: AST.AST): AST.AST =>
@@ -65,8 +67,7 @@ const simplifier = (side: Side, isLenient: boolean): ((ast: AST.AST) => AST.AST)
   const step = (ast: AST.AST): AST.AST => {
     if (ast.encoding?.[0].transformation === lenientNumber)
       return copy(ast, { encoding: undefined, checks: [Schema.isFinite(), ...(ast.checks ?? [])] })
-    if (side === "writing" && ast.encoding?.[0].transformation === anyJson)
-      return copy(ast, { encoding: unknownAsJson })
+    if (side === "writing" && ast.encoding?.[0].transformation === anyJson) return writtenAsJson(ast)
     if (ast.encoding) {
       // Only the far end of a chain of transformations touches JSON.
       const last = ast.encoding.at(-1)!

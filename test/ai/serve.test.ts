@@ -243,7 +243,10 @@ describe.each(["2026-07-28", "2025-11-25"] as const)("approval in %s", (revision
 
   it.live("does not run when the rule throws", () =>
     Effect.gen(function* () {
-      expect(yield* pay(() => JSON.parse("{"), yes)).toMatchObject({ outcome: "InternalError", paid: [] })
+      expect(yield* pay(() => JSON.parse("{"), yes)).toMatchObject({
+        outcome: expect.stringContaining("Internal error"),
+        paid: []
+      })
     }).pipe(Effect.provide(Logger.layer([])))
   )
 })

@@ -100,7 +100,10 @@ it.live("an untyped result is written as JSON would be, but never with loss", ()
       nan: { n: NaN },
       map: { m: new Map([[1, 2]]) }
     }
-    const Row = Tool.make("row", { input: { name: Schema.String }, success: Schema.Struct({ value: Schema.Unknown }) })
+    const Row = Tool.make("row", {
+      input: { name: Schema.String },
+      success: Schema.Struct({ value: Schema.Unknown, absent: Schema.optionalKey(Schema.Unknown) })
+    })
     const Nothing = Tool.make("nothing", { success: Schema.Void })
     const client = yield* connect(
       Layer.merge(
