@@ -1,5 +1,6 @@
 import { fork } from "node:child_process"
 import { once } from "node:events"
+import { launch } from "../../redis/processes.mjs"
 import { compare, ours, path, seconds } from "../measure.mjs"
 import { handshake, stateless } from "../workload.mjs"
 
@@ -19,4 +20,10 @@ const race = (title, revision, ...url) =>
 
 export default async function () {
   for (const revision of [handshake, stateless]) await race("stdio", revision)
+  const { found: url, kill } = await launch(process.execPath, [path("servers/bare-http.mjs")], /Listening on (\S+)\n/)
+  try {
+    for (const revision of [handshake, stateless]) await race("HTTP", revision, url)
+  } finally {
+    await kill()
+  }
 }

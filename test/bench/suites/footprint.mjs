@@ -1,8 +1,12 @@
 import { execFileSync } from "node:child_process"
+import { once } from "node:events"
 import { readFileSync } from "node:fs"
-import { compare, floor, median, ours, seconds } from "../measure.mjs"
+import { launch } from "../../redis/processes.mjs"
+import { compare, floor, median, ours, path, seconds } from "../measure.mjs"
+import { overHttp } from "../network-driver.mjs"
 import { start } from "../stdio-driver.mjs"
 import { demoCall, handshake } from "../workload.mjs"
+import * as http from "./http.mjs"
 import { servers } from "./stdio.mjs"
 
 const each = (contestant) =>
@@ -28,6 +32,26 @@ const firstAnswer = async (driver, began) => {
 const peakMemory = async (driver) => {
   await driver.load(demoCall, 64, 2 * seconds)
   return /VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${driver.pid}/status`, "utf8"))[1] / 1024
+}
+
+/** Each round opens 300 more sessions, makes one call in each, and leaves them. */
+const idleSessions = (args) => async () => {
+  const reporting = ["--expose-gc", "--import", path("servers/report-heap.mjs"), ...args]
+  const { child, found: url, kill } = await launch(process.execPath, reporting, /Listening on (\S+)\n/)
+  const retained = async () => {
+    child.kill("SIGUSR2")
+    return Number(/Retained (\d+)/.exec(await once(child.stderr, "data"))[1])
+  }
+  const measure = async () => {
+    const before = await retained()
+    for (let n = 0; n < 300; n++) {
+      const { ask, close } = await overHttp(url, handshake)
+      await new Promise((done) => ask(demoCall(n), done))
+      close()
+    }
+    return ((await retained()) - before) / 300 / 1024
+  }
+  return { measure, stop: kill }
 }
 
 async function latency() {
@@ -72,7 +96,13 @@ async function latency() {
 
 export default async function () {
   await compare("spawn to the first call's answer", fresh(firstAnswer), { unit: "ms", lowerIsBetter: true })
-  if (process.platform !== "linux") return console.log("\nPeak memory and one-core latency are measured on Linux only.")
+  if (process.platform !== "linux") return console.log("\nMemory and one-core latency are measured on Linux only.")
   await compare("peak memory with 64 calls in flight", fresh(peakMemory), { unit: "MiB", lowerIsBetter: true })
+  const withSessions = Object.entries(http.servers(handshake)).filter(([name]) => name !== floor)
+  await compare(
+    "memory for each idle HTTP session",
+    Object.fromEntries(withSessions.map(([name, args]) => [name, idleSessions(args)])),
+    { unit: "KiB", lowerIsBetter: true }
+  )
   await latency()
 }

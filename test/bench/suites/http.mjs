@@ -4,7 +4,7 @@ import { handshake, stateless } from "../workload.mjs"
 
 export const demo = [path("../../dist/demo/main.js"), "--http", "0"]
 
-const servers = (revision) => ({
+export const servers = (revision) => ({
   [ours]: demo,
   ...(revision === handshake && { "official SDK 1.x": [path("servers/sdk1-http.mjs")] }),
   "official SDK 2.x": [path("servers/sdk2-http.mjs")],
