@@ -2,9 +2,7 @@
  * An authorization server that we trust, and how its endpoints are found. Keys and tokens travel only over HTTPS,
  * unless both the issuer and the endpoint are on this machine.
  */
-import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
 import * as Predicate from "effect/Predicate"
 import type * as Redacted from "effect/Redacted"
 import * as oauth from "oauth4webapi"
@@ -92,19 +90,24 @@ export const endpoint = <A>(
   name: "jwks_uri" | "introspection_endpoint",
   configured: string | undefined,
   open: (url: string) => A
-): Effect.Effect<Effect.Effect<A, VerifierUnavailable>> => {
-  const published = Effect.tryPromise({
-    try: async () => {
+): Effect.Effect<Effect.Effect<A, VerifierUnavailable>> =>
+  Effect.sync(() => {
+    const published = async (): Promise<string> => {
       const url = (await discover(new URL(issuer)))[name]
       if (typeof url !== "string") throw new Error("its metadata has none")
       if (!isSecure(url) || (!url.startsWith("https:") && !isLoopback(new URL(issuer))))
         throw new Error("it is not HTTPS")
       return url
-    },
-    catch: unavailable(`find the ${name} of ${issuer}`)
+    }
+    // A promise is shared, not an Effect, so that in a worker each who waits goes on within their own request.
+    let opened: Promise<A> | undefined
+    const find = async (): Promise<A> => open(configured ?? (await published()))
+    const forget = (error: unknown): never => {
+      opened = undefined
+      throw error
+    }
+    return Effect.tryPromise({
+      try: () => (opened ??= find().catch(forget)),
+      catch: unavailable(`find the ${name} of ${issuer}`)
+    })
   })
-  return Effect.cachedWithTTL(
-    Effect.map(configured === undefined ? published : Effect.succeed(configured), open),
-    (exit) => (Exit.isSuccess(exit) ? Duration.infinity : Duration.zero)
-  )
-}

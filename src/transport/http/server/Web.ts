@@ -1,5 +1,8 @@
 /**
  * Exchanges over the web's Request and Response. Nothing here needs Node.
+ *
+ * A fiber that waits for something shared, such as an issuer's keys, is woken from within another request, where a
+ * worker allows no I/O for this one. A promise goes on in the request that made it, so all I/O here follows one.
  */
 import type { Endpoint } from "./Endpoint.ts"
 import type { Exchange, Sink } from "./Exchange.ts"
@@ -59,8 +62,8 @@ const streamedBody = (
   return { body: new ReadableStream(source, new ByteLengthQueuingStrategy({ highWaterMark })), sink: { write, end } }
 }
 
-/** `target` is the path and query to route by, where a router has taken a prefix off. */
-export const respond = (endpoint: Endpoint, request: Request, target?: string): Promise<Response> =>
+/** Succeeds with a way to make the Response. */
+const handle = (endpoint: Endpoint, request: Request, target: string | undefined): Promise<() => Response> =>
   new Promise((resolve) => {
     if (request.bodyUsed) throw new TypeError("The request's body was read before it reached the MCP handler")
     const url = new URL(request.url)
@@ -74,14 +77,14 @@ export const respond = (endpoint: Endpoint, request: Request, target?: string): 
       state = "gone"
       for (const listener of goneListeners.splice(0)) listener()
       // Nobody will read it, but the host is waiting for a Response.
-      resolve(new Response(null, { status: 499 }))
+      resolve(() => new Response(null, { status: 499 }))
     }
     const complete = (): void => {
       if (state === "open") state = "complete"
       request.signal.removeEventListener("abort", onGone)
     }
 
-    const read = async (onChunk: (chunk: Uint8Array) => void, onEnd: () => void): Promise<void> => {
+    const read = async ([onChunk, onEnd]: Parameters<Exchange["read"]>): Promise<void> => {
       const reader = request.body?.getReader()
       for (let next = await reader?.read(); next && !next.done; next = await reader?.read()) {
         onChunk(next.value)
@@ -90,11 +93,14 @@ export const respond = (endpoint: Endpoint, request: Request, target?: string): 
       onEnd()
     }
 
+    let startReading: (listeners: Parameters<Exchange["read"]>) => void
+    new Promise<Parameters<Exchange["read"]>>((start) => (startReading = start)).then(read).catch(onGone)
+
     const stream = (onDrain: () => void): Sink => {
       const { body, sink } = streamedBody(endpoint.patience, onDrain, onGone)
       // Many hosts send no headers before the first bytes of the body.
       sink.write(":\n\n")
-      resolve(new Response(body, { headers }))
+      resolve(() => new Response(body, { headers }))
       return {
         write: sink.write,
         end: () => {
@@ -109,11 +115,11 @@ export const respond = (endpoint: Endpoint, request: Request, target?: string): 
       target: target ?? url.pathname + url.search,
       headers: { host: url.host, ...Object.fromEntries(request.headers) },
       setHeader: (name, value) => headers.set(name, value),
-      read: (onChunk, onEnd) => void read(onChunk, onEnd).catch(onGone),
+      read: (...listeners) => startReading(listeners),
       respond: (status, content) => {
         hasResponded = true
         if (content) headers.set("content-type", content.type)
-        resolve(new Response(content?.text, { status, headers }))
+        resolve(() => new Response(content?.text, { status, headers }))
         complete()
       },
       stream,
@@ -124,3 +130,11 @@ export const respond = (endpoint: Endpoint, request: Request, target?: string): 
     request.signal.addEventListener("abort", onGone)
     endpoint.handle(exchange)
   })
+
+/** `target` is the path and query to route by, where a router has taken a prefix off. */
+export const respond = async (endpoint: Endpoint, request: Request, target?: string): Promise<Response> => {
+  // A worker takes a request that waits with no timer or I/O of its own for one that hangs.
+  const waiting = setTimeout(() => {}, endpoint.patience)
+  const toResponse = await handle(endpoint, request, target).finally(() => clearTimeout(waiting))
+  return toResponse()
+}
