@@ -152,7 +152,7 @@ const encodeValue = <A>(name: string, shape: Shape.Shape<unknown, A>, value: A):
 
 const encodeCall: Service["encodeCall"] = (method, params, { id, meta, revision }) => {
   const json = encodeValue(method.name, method.params, method.fitParams?.(params, revision) ?? params)
-  const whole = meta === undefined ? json : { ...json, _meta: json._meta ? { ...json._meta, ...meta } : meta }
+  const whole = meta ? Object.assign({}, json, { _meta: json._meta ? { ...json._meta, ...meta } : meta }) : json
   const head = id === undefined ? "" : `"id":${JsonText.printId(id)},`
   return `{"jsonrpc":"2.0",${head}"method":${JSON.stringify(method.name)},"params":${JsonText.print(whole)}}`
 }

@@ -30,7 +30,11 @@ const BusMessage = Schema.fromJsonString(Schema.Struct({ from: Schema.String, to
 
 export const make: (registry: Registry.Service, serverName: string) => Effect.Effect<Hub, never, Scope.Scope> =
   Effect.fnUntraced(function* (registry, serverName) {
-    const fork = yield* FiberSet.makeRuntime()
+    const [fibers, run] = [yield* FiberSet.make(), Effect.runForkWith(yield* Effect.context())]
+    const fork = (effect: Effect.Effect<unknown>): void => {
+      const fiber = run(effect)
+      if (fiber.pollUnsafe() === undefined) FiberSet.addUnsafe(fibers, fiber)
+    }
     const bus = Option.getOrUndefined(yield* Effect.serviceOption(Bus))
     const [channel, self] = [`changes:${serverName}`, crypto.randomUUID()]
     const byTopic = new Map<string, Set<(topic: string) => void>>()
@@ -63,19 +67,22 @@ export const make: (registry: Registry.Service, serverName: string) => Effect.Ef
 
     const subscriber: Hub["subscriber"] = (send) => {
       let followed: ReadonlyArray<string> = []
-      const waiting = new Set<string>()
       let isSending = false
+      /** What came while a change was being sent. Most subscribers keep up, and never need it. */
+      let waiting: Set<string> | undefined
 
-      const sendWaiting: Effect.Effect<void> = Effect.suspend(() => {
-        const [topic] = waiting
-        isSending = topic !== undefined
-        if (topic === undefined) return Effect.void
-        waiting.delete(topic)
-        return Effect.flatMap(Effect.exit(send(changeOf(topic))), () => sendWaiting)
-      })
+      const sendFrom = (topic: string): Effect.Effect<void> =>
+        Effect.flatMap(Effect.exit(Effect.suspend(() => send(changeOf(topic)))), () => {
+          const next = waiting?.values().next().value
+          isSending = next !== undefined
+          if (next === undefined) return Effect.void
+          waiting?.delete(next)
+          return sendFrom(next)
+        })
       const offer = (topic: string): void => {
-        waiting.add(topic)
-        if (!isSending) fork(sendWaiting)
+        if (isSending) return void (waiting ??= new Set()).add(topic)
+        isSending = true
+        fork(sendFrom(topic))
       }
 
       return {
@@ -85,7 +92,7 @@ export const make: (registry: Registry.Service, serverName: string) => Effect.Ef
             if (byTopic.get(topic)?.delete(offer) && byTopic.get(topic)!.size === 0) byTopic.delete(topic)
           }
           for (const topic of (followed = topics)) byTopic.set(topic, (byTopic.get(topic) ?? new Set()).add(offer))
-          for (const topic of waiting) if (!byTopic.get(topic)?.has(offer)) waiting.delete(topic)
+          for (const topic of waiting ?? []) if (!byTopic.get(topic)?.has(offer)) waiting?.delete(topic)
         }
       }
     }

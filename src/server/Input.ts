@@ -30,13 +30,15 @@ export type Answer<A> =
 const ask = <P extends object, R, A>(
   key: string,
   method: Methods.Request<P, R>,
-  question: Pick<Question<A>, "needs" | "feature"> & { readonly params: P },
+  { feature, needs, params }: Pick<Question<A>, "needs" | "feature"> & { readonly params: P },
   read: (result: R) => Effect.Effect<A, string>
 ): Effect.Effect<A, never, Input> =>
   Input.use((input) =>
     input.ask(key, {
-      ...question,
       method: method as Methods.Request<unknown, unknown>,
+      params,
+      needs,
+      feature,
       read: (response) => Effect.flatMap(method.result.decode(response), read)
     })
   )

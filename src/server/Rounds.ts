@@ -57,7 +57,7 @@ interface Sealed extends State {
   readonly expires: number
 }
 
-type Open = Record<string, Question<unknown> & { readonly print: string }>
+type Open = Record<string, { readonly question: Question<unknown>; readonly print: string }>
 
 const canonical = (value: unknown): string =>
   JSON.stringify(value, (_key, item: unknown) =>
@@ -65,8 +65,10 @@ const canonical = (value: unknown): string =>
   )
 
 /** If the question changes between rounds ("Delete 3 files?", "Delete 300?"), the old answer does not count. */
-const fingerprint = ({ method, params }: Question<unknown>): string =>
-  Fnv1a.hash64(method.name + JSON.stringify(params)).toString(36)
+const fingerprint = ({ method, params }: Question<unknown>, travels: boolean): string => {
+  const text = method.name + JSON.stringify(params)
+  return travels ? Fnv1a.hash64(text).toString(36) : text
+}
 
 const printsOf = (open: Open): Record<string, string> => Record.map(open, ({ print }) => print)
 
@@ -99,7 +101,7 @@ const resume = Effect.fnUntraced(function* (call: Incoming): Effect.fn.Return<St
 })
 
 const toWire = (call: Incoming, open: Open): Wire.Questions =>
-  Record.map(open, ({ method, params }) => ({
+  Record.map(open, ({ question: { method, params } }) => ({
     method: method.name,
     params: (method.fitParams?.(params, call.revision) ?? params) as object
   }))
@@ -113,7 +115,7 @@ const pause = Effect.fnUntraced(function* (call: Incoming, state: State, open: O
 
 const request = (call: Incoming, open: Open): Effect.Effect<Wire.JsonObject, ProtocolError> =>
   Effect.all(
-    Record.map(open, ({ method, params }, key) =>
+    Record.map(open, ({ question: { method, params } }, key) =>
       Effect.mapError(call.request(method, params, { timeout: patience }), ({ message }) =>
         ProtocolError.of("InternalError", `The client did not answer ${method.name} (${key}): ${message}`)
       )
@@ -131,8 +133,10 @@ const canAnswer = (
 ): boolean => {
   // An elicitation capability that names no mode means forms.
   const { elicitation } = capabilities
-  const declared = elicitation && !elicitation.url ? { ...capabilities, elicitation: { form: {} } } : capabilities
-  return includes(declared, needs) && !(feature && revision.lacksQuestions.includes(feature))
+  const isImplied = elicitation && !elicitation.url && needs.elicitation?.form
+  return (
+    (Boolean(isImplied) || includes(capabilities, needs)) && !(feature && revision.lacksQuestions.includes(feature))
+  )
 }
 
 /**
@@ -141,7 +145,8 @@ const canAnswer = (
  */
 const attempt = <A, E, R>(
   ask: Effect.Effect<A, E, R>,
-  answers: Answers
+  answers: Answers,
+  { revision }: Incoming
 ): Effect.Effect<{ readonly answer: A } | { readonly open: Open }, E | ProtocolError, R> => {
   const open = new Map<string, Open[string]>()
   const prints = new Map<string, string>()
@@ -151,7 +156,7 @@ const attempt = <A, E, R>(
   const input: Input["Service"] = {
     ask: (key, question) => {
       const known = Object.hasOwn(answers, key) ? answers[key] : undefined
-      const print = fingerprint(question)
+      const print = fingerprint(question, revision.stateless)
       if ((prints.get(key) ?? print) !== print)
         return Effect.die(new TypeError(`Two different questions have the key ${key}`))
       prints.set(key, print)
@@ -160,7 +165,7 @@ const attempt = <A, E, R>(
           park(Effect.fail(ProtocolError.of("InvalidParams", `Invalid answer to ${key}: ${why}`)))
         )
       }
-      open.set(key, { ...question, print })
+      open.set(key, { question, print })
       return park(Effect.void)
     }
   }
@@ -182,12 +187,13 @@ export const untilAnswered: <A, E, R>(
     while (state.rounds <= maxRounds) {
       const outcome = yield* attempt(
         Effect.suspend(() => ask(round)),
-        state.answers
+        state.answers,
+        call
       )
       if ("answer" in outcome) return { answer: outcome.answer, round }
       const { open } = outcome
-      const unanswerable = Object.values(open).find((question) => !canAnswer(call, question))
-      if (unanswerable) return yield* ProtocolError.missingCapability(unanswerable.needs)
+      const unanswerable = Object.values(open).find(({ question }) => !canAnswer(call, question))
+      if (unanswerable) return yield* ProtocolError.missingCapability(unanswerable.question.needs)
       const responses = yield* (
         gather?.(toWire(call, open)) ?? (call.revision.stateless ? pause(call, state, open) : request(call, open))
       )

@@ -4,6 +4,7 @@
  */
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import * as Latch from "effect/Latch"
 import * as Scope from "effect/Scope"
 import { type Connection, type Incoming, onRequest, type Route } from "../core/Connection.ts"
 import type * as Registry from "../core/Registry.ts"
@@ -129,18 +130,16 @@ export const make = (
       const notifications = Object.assign({}, accepted, ...parts.map((part) => part.accepted))
 
       // Following begins first, so that no change is lost, but nothing may overtake the acknowledgement.
-      const acknowledge = yield* Effect.cached(call.notify(Methods.Acknowledged, { notifications }, meta))
+      const acknowledged = yield* Latch.make()
       const subscriber = hub.subscriber((change) =>
-        Effect.andThen(
-          acknowledge,
-          Changes.send(change, (method, params) => call.notify(method, params, meta))
-        )
+        acknowledged.whenOpen(Changes.send(change, (method, params) => call.notify(method, params, meta)))
       )
       yield* Effect.acquireRelease(
         Effect.sync(() => subscriber.follow(Changes.topicsOf(accepted))),
         () => Effect.sync(() => subscriber.follow([]))
       )
-      yield* acknowledge
+      yield* call.notify(Methods.Acknowledged, { notifications }, meta)
+      yield* acknowledged.open
       for (const part of parts) yield* Effect.forkScoped(part.run(meta))
       yield* call.connection.draining
       return { _meta: meta }

@@ -34,8 +34,8 @@ export interface Pipe {
   readonly flushed: Effect.Effect<void>
 }
 
-/** Writing before a chunk's last answer is ready lets the peer work meanwhile. */
-const batchSize = 2048
+/** Writing before a burst is over lets the peer work meanwhile. Each further write of the burst is twice as large. */
+const firstBatchSize = 2048
 
 /** Answers what is pending when the input ends, for a bounded time, and then closes the link. */
 export const finish = ({ flushed, receiver }: Pipe, grace: Duration.Input): Effect.Effect<void> =>
@@ -53,7 +53,7 @@ export const attach = (accept: Accept, { identity, input, local, onEnd, onLine, 
   const lines = splitter(maxBytes)
   const writable = Latch.makeUnsafe(true)
   const broken = Latch.makeUnsafe()
-  let batch = ""
+  let [batch, batchSize] = ["", firstBatchSize]
   let backlog: ReadonlyArray<string | TooLarge> = []
   let [next, isReading, inputEnded, isBroken, hasEnded] = [0, false, false, false, false]
 
@@ -69,15 +69,16 @@ export const attach = (accept: Accept, { identity, input, local, onEnd, onLine, 
     reportEnd(true)
   }
 
-  const flush = (): void => {
+  const flush = (nextSize = firstBatchSize): void => {
     const text = batch
     batch = ""
+    batchSize = nextSize
     if (text !== "" && !isBroken && !output.write(text)) writable.closeUnsafe()
   }
   const write = (frame: Frame): void => {
     if (batch === "" && !isReading) queueMicrotask(flush)
     batch += `${frame}\n`
-    if (batch.length >= batchSize) flush()
+    if (batch.length >= batchSize) flush(Math.min(2 * batchSize, 16_384))
   }
 
   const send = (frame: Frame): Effect.Effect<void, TransportError> =>
