@@ -139,7 +139,7 @@ const substitutes = (schema: JsonObject, value: unknown): ReadonlyArray<readonly
 }
 
 /** Every way to break the value in one place below its root. */
-export const breachesOf = (root: JsonObject, whole: unknown): ReadonlyArray<Breach> => {
+const breachesOf = (root: JsonObject, whole: unknown): ReadonlyArray<Breach> => {
   const visit = (node: JsonObject, value: unknown, path: string): ReadonlyArray<Breach> => {
     const schema = gather(root, node)
     const own = path === "" ? [] : substitutes(schema, value)
