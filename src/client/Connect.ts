@@ -74,15 +74,8 @@ export const connect: <R>(
     yield* hear(Methods.listChanged[list], () => subscriptions.onChange({ _tag: "ListChanged", list }))
   }
   const inTurn = (yield* Semaphore.make(1)).withPermits(1)
-  if (onLog)
-    yield* hear(Methods.Log, (message) =>
-      inTurn(
-        Effect.provideContext(
-          Effect.suspend(() => onLog(message)),
-          services
-        )
-      )
-    )
+  // `onLog` is called as the message comes, when a gateway can still tell whose it is. Only its Effect waits.
+  if (onLog) yield* hear(Methods.Log, (message) => inTurn(Effect.provideContext(onLog(message), services)))
 
   const revisions = Revision.all.filter((revision) => revision.version === (options.revision ?? revision.version))
   if (revisions.length === 0) return yield* Effect.die(new TypeError(`Unknown protocol revision ${options.revision}`))

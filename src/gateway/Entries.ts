@@ -34,9 +34,6 @@ export const keyOf = (list: Wire.ListName, listing: Listing): string =>
       ? (listing as Wire.ResourceTemplate).uriTemplate
       : listing.name
 
-/** The longest URI that is matched against a template, as matching costs memory for each character. */
-const maxUriLength = 65_536
-
 /** Subscribes at the upstream for as long as the caller does here, and again whenever the line has been reopened. */
 const follow = Effect.fnUntraced(function* (
   { lines, registry }: Hop,
@@ -124,7 +121,7 @@ export const entryOf = (
         ...readable(hop, own),
         listing: listing as Wire.ResourceTemplate,
         prefix: template.prefix,
-        matches: (uri) => uri.length <= maxUriLength && template.match(uri) !== undefined
+        matches: (uri) => template.match(uri) !== undefined
       }
     }
   }

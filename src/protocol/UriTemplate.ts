@@ -51,6 +51,9 @@ export interface UriTemplate {
   readonly match: (uri: string, kindOf?: (name: string) => Kind) => Values | undefined
 }
 
+/** The longest URI that is matched against a template, as matching costs memory for each character. */
+const maxUriLength = 65_536
+
 const toAscii = (text: string): string => text.replace(/\P{ASCII}+/gu, encodeURI)
 
 const parseParts = (template: string): ReadonlyArray<Part> =>
@@ -232,6 +235,7 @@ export const parse = (template: string): UriTemplate => {
     prefix: /^[!-$&-z|~]*/.exec(template)![0],
     expand: (values) => parts.map((part) => expandPart(part, values)).join(""),
     match: (uri, kindOf = () => "text") => {
+      if (uri.length > maxUriLength) return undefined
       try {
         return matchParts(parts, toAscii(uri), kindOf)
       } catch {

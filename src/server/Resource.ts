@@ -59,9 +59,6 @@ export type Of<Params, Success, Failure = never> = Resource<Definition.Plain<Par
 
 type Optional = Shape.Plain | undefined
 
-/** The longest URI that is matched against a template, as matching costs memory for each character. */
-const maxUriLength = 65_536
-
 const define = (key: string, params: Shape.Fields | undefined, options: Options<Optional, Optional>): never => {
   const { cache, failure, scopes, success, ...described } = options
   const template = params && UriTemplate.parse(key)
@@ -141,7 +138,7 @@ const matcher = (
     .filter((name) => kindOf(name) !== "text")
     .map((name) => [name, kindOf(name) === "list" ? [] : {}])
   return (uri) => {
-    const values = uri.length > maxUriLength ? undefined : template.match(uri, kindOf)
+    const values = template.match(uri, kindOf)
     return values && empties.length > 0 ? { ...Object.fromEntries(empties), ...values } : values
   }
 }
