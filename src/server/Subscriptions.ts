@@ -2,9 +2,9 @@
  * The two ways to subscribe. In the handshake era a session hears every list change and names its resources one by
  * one. In the stateless era one long request names everything and carries the notifications itself.
  */
+import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import * as Latch from "effect/Latch"
 import * as Scope from "effect/Scope"
 import { type Connection, type Incoming, onRequest, type Route } from "../core/Connection.ts"
 import type * as Registry from "../core/Registry.ts"
@@ -130,16 +130,17 @@ export const make = (
       const notifications = Object.assign({}, accepted, ...parts.map((part) => part.accepted))
 
       // Following begins first, so that no change is lost, but nothing may overtake the acknowledgement.
-      const acknowledged = yield* Latch.make()
-      const subscriber = hub.subscriber((change) =>
-        acknowledged.whenOpen(Changes.send(change, (method, params) => call.notify(method, params, meta)))
-      )
+      const acknowledged = yield* Deferred.make<void>()
+      const subscriber = hub.subscriber((change) => {
+        const send = Changes.send(change, (method, params) => call.notify(method, params, meta))
+        return Deferred.isDoneUnsafe(acknowledged) ? send : Effect.andThen(Deferred.await(acknowledged), send)
+      })
       yield* Effect.acquireRelease(
         Effect.sync(() => subscriber.follow(Changes.topicsOf(accepted))),
         () => Effect.sync(() => subscriber.follow([]))
       )
       yield* call.notify(Methods.Acknowledged, { notifications }, meta)
-      yield* acknowledged.open
+      yield* Deferred.succeed(acknowledged, undefined)
       for (const part of parts) yield* Effect.forkScoped(part.run(meta))
       yield* call.connection.draining
       return { _meta: meta }

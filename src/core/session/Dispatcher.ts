@@ -4,9 +4,9 @@
  * the next frame. A bad frame draws its error and the connection lives on.
  */
 import * as Cause from "effect/Cause"
+import * as Deferred from "effect/Deferred"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import * as Latch from "effect/Latch"
 import * as Claims from "../../protocol/Claims.ts"
 import { brief, ProtocolError, type RequestError, TransportError } from "../../protocol/Errors.ts"
 import * as Methods from "../../protocol/Methods.ts"
@@ -36,7 +36,7 @@ export class Dispatcher implements Connection, Host {
   readonly running: Bag<Serving> = new Bag()
   state: SessionState | undefined
   ended: TransportError | undefined
-  private readonly drainStarted = Latch.makeUnsafe()
+  private readonly drainStarted = Deferred.makeUnsafe<void>()
   private endListeners: Array<(error: TransportError) => void> = []
   /** The notifications whose handlers are still running. */
   private hearing = 0
@@ -252,7 +252,7 @@ export class Dispatcher implements Connection, Host {
   }
 
   get draining(): Effect.Effect<void> {
-    return this.drainStarted.await
+    return Deferred.await(this.drainStarted)
   }
 
   get settled(): Effect.Effect<void> {
@@ -275,7 +275,7 @@ export class Dispatcher implements Connection, Host {
 
   drain(grace: Duration.Input): Effect.Effect<void> {
     return Effect.suspend(() => {
-      this.drainStarted.openUnsafe()
+      Deferred.doneUnsafe(this.drainStarted, Effect.void)
       this.outbox.close(TransportError.of("Closed", "The peer can no longer answer"))
       const answered = Effect.forEach(this.running.values(), (serving) => serving.answered, { discard: true })
       return this.running.size === 0 || Duration.toMillis(grace) === 0

@@ -14,7 +14,8 @@ const [maxFrames, maxSize] = [64, 32_768]
 export const isNotifications = ({ stream }: Cursor): boolean => stream.startsWith(prefix)
 
 export class Notifications {
-  private readonly stream = prefix + crypto.randomUUID()
+  /** It is named when a client first listens, which many never do. */
+  private stream = ""
   private readonly recent: Array<Frame> = []
   private size = 0
   /** The index of the newest frame, and of the newest that was written to a response. */
@@ -30,6 +31,7 @@ export class Notifications {
   attach(response: EventStream, from: Cursor | undefined, retry: number | undefined): boolean {
     this.detach()
     this.response = response
+    this.stream ||= prefix + crypto.randomUUID()
     const seen = from?.index ?? this.written
     const isHere = (from?.stream ?? this.stream) === this.stream
     const isComplete = isHere && seen <= this.newest && this.newest - seen <= this.recent.length
