@@ -1,99 +1,10 @@
 import { describe, expect, it } from "@effect/vitest"
-import { Cause, Deferred, Effect, Fiber, Layer, Logger, Metric, Option, Schema, Tracer } from "effect"
-import { Call, Input, Method, Prompt, Resource, type Revision, Server, Session, Tool, ToolError } from "mcp-effect"
-import { Gateway } from "mcp-effect/gateway"
+import { Deferred, Effect, Fiber, Layer, Metric, Option } from "effect"
+import { Method, Session, Tool } from "mcp-effect"
 import { Tasks } from "mcp-effect/tasks"
 import { Telemetry } from "mcp-effect/telemetry"
-import { memory, serveOn, tcp } from "../support/pairs.ts"
-
-const secret = "hunter2"
-const text = { text: Schema.String }
-const Echo = Tool.make("echo", { input: text, success: Schema.String })
-const Meta = Tool.make("meta", { success: Schema.Record(Schema.String, Schema.Unknown) })
-
-const features = Layer.mergeAll(
-  Echo.toLayer((input) => Effect.withSpan(Effect.succeed(input.text), "work")),
-  Meta.toLayer(() => Call.meta),
-  Tool.make("count", { input: { n: Schema.Number } }).toLayer(() => Effect.void),
-  Tool.make("fail", { input: text }).toLayer((input) => Effect.fail(new ToolError({ message: input.text }))),
-  Tool.make("crash").toLayer(() => Effect.die(new Error("a bug"))),
-  Tool.make("stuck").toLayer(() => Effect.never),
-  Tool.make("confirm").toLayer({
-    ask: () => Input.elicit("sure", { message: "Sure?", schema: { yes: Schema.Boolean } }),
-    run: () => Effect.withSpan(Effect.void, "work")
-  }),
-  Prompt.make("greet", { input: text }).toLayer((input) => Effect.succeed(input.text)),
-  Resource.make("note://a", { name: "a" }).toLayer(() => Effect.succeed("A"))
-)
-const elicit = () => Effect.succeed({ action: "accept", content: { yes: true } } as const)
-
-const lineage = (span: Tracer.AnySpan, all: ReadonlyArray<Tracer.Span>): Array<string> => {
-  const own = all.find(({ spanId, traceId }) => spanId === span.spanId && traceId === span.traceId)!
-  return [...(Option.isSome(own.parent) ? lineage(own.parent.value, all) : []), `${own.kind} ${own.name}`]
-}
-
-const statusOf = ({ status }: Tracer.Span): string => {
-  if (status._tag === "Started") return "open"
-  if (status.exit._tag === "Success") return "ok"
-  return Cause.hasInterruptsOnly(status.exit.cause) ? "interrupted" : Cause.prettyErrors(status.exit.cause)[0]!.message
-}
-
-const recorder = () => {
-  const spans: Array<Tracer.Span> = []
-  const named = (name: string, kind: Tracer.SpanKind) =>
-    spans.filter((span) => span.name === name && span.kind === kind)
-  return {
-    spans,
-    named,
-    /** The attributes and status of the last span of that name. */
-    last: (name: string, kind: Tracer.SpanKind) => {
-      const span = named(name, kind).at(-1)!
-      return { ...Object.fromEntries(span.attributes), status: statusOf(span) } as Record<string, unknown>
-    },
-    lineageOf: (name: string) =>
-      lineage(
-        spans.findLast((span) => span.name === name)!,
-        spans
-      ),
-    tracer: Tracer.make({ span: (options) => spans[spans.push(new Tracer.NativeSpan(options)) - 1]! })
-  }
-}
-
-const traced =
-  (
-    test: (seen: ReturnType<typeof recorder>) => Effect.Effect<unknown, unknown, any>,
-    layer: Layer.Layer<never> = Telemetry.layer()
-  ) =>
-  () => {
-    const seen = recorder()
-    return Effect.scoped(test(seen)).pipe(
-      Effect.provide([layer, Logger.layer([])]),
-      Effect.withTracer(seen.tracer),
-      Effect.provideService(Metric.MetricRegistry, new Map())
-    ) as Effect.Effect<unknown, unknown>
-  }
-
-const connect = (revision?: Revision.Version, served: Layer.Layer<never, unknown, any> = features) =>
-  Effect.flatMap(serveOn(memory, revision, served), (server) => server.connect({ elicit }))
-
-const series = (name: string) =>
-  Effect.map(Metric.snapshot, (all) =>
-    all
-      .filter(({ id }) => id === name)
-      .map(
-        ({ attributes, state }) =>
-          ({ ...attributes, count: (state as Metric.HistogramState).count }) as Record<string, unknown>
-      )
-  )
-
-/** A gateway whose upstream is on a real socket, and speaks only that revision. */
-const gatewayTo = (revision: Revision.Version) =>
-  Layer.provide(
-    Gateway.layer({ name: "upstream", required: true }),
-    Layer.provideMerge(Server.layer({ name: "upstream", version: "1", features, revisions: [revision] }), tcp.layer())
-  )
-
-const eras = ["2026-07-28", "2025-11-25"] as const
+import { memory, serveOn } from "../support/pairs.ts"
+import { connect, Echo, eras, gatewayTo, Meta, secret, statusOf, traced } from "./support.ts"
 
 describe.each(eras)("in %s", (revision) => {
   it.live(
@@ -355,56 +266,6 @@ describe("trace context from another library", () => {
           }
         }),
       Layer.empty
-    )
-  )
-})
-
-describe("metrics", () => {
-  it.live(
-    "time operations on both sides, and leave out names that nothing has",
-    traced(() =>
-      Effect.gen(function* () {
-        const client = yield* connect()
-        for (const name of ["echo", "echo", "fail", "made-up-1", "made-up-2"])
-          yield* Effect.ignore(client.callTool(name, { text: "" }))
-        for (const kind of ["client", "server"]) {
-          const calls = (yield* series(`mcp.${kind}.operation.duration`)).filter(
-            (each) => each["mcp.method.name"] === "tools/call"
-          )
-          expect(calls.map((each) => [each["gen_ai.tool.name"], each["error.type"], each.count])).toEqual([
-            ["echo", undefined, 2],
-            ["fail", "tool_error", 1],
-            [undefined, kind === "client" ? "-32602" : undefined, 2]
-          ])
-        }
-      })
-    )
-  )
-
-  it.live(
-    "time a session, in the era that has them",
-    traced(() =>
-      Effect.gen(function* () {
-        for (const revision of eras) yield* Effect.scoped(connect(revision))
-        for (const side of ["client", "server"]) {
-          expect(yield* series(`mcp.${side}.session.duration`)).toEqual([
-            { "mcp.protocol.version": "2025-11-25", unit: "s", count: 1 }
-          ])
-        }
-      })
-    )
-  )
-
-  it.live(
-    "stop making new series at the limit",
-    traced(() =>
-      Effect.gen(function* () {
-        const client = yield* connect()
-        for (let n = 0; n < 2100; n++) yield* client.notify(Method.notification(`acme/${n}`, { params: {} }), {})
-        const all = yield* series("mcp.client.operation.duration")
-        expect(all).toHaveLength(2000)
-        expect(all.at(-1)).toMatchObject({ "otel.metric.overflow": "true", count: 102 })
-      })
     )
   )
 })

@@ -1,0 +1,182 @@
+import { assert, describe, expect, it } from "@effect/vitest"
+import { Context, Effect, Fiber, Layer, Queue } from "effect"
+import { TestClock } from "effect/testing"
+import { Client, Content, Memory, Methods, Middleware, Server, TransportError, type Wire } from "mcp-effect"
+import { Gateway } from "mcp-effect/gateway"
+import { Http } from "mcp-effect/http"
+import {
+  answering,
+  Echo,
+  echo,
+  eventually,
+  gatewayOf,
+  Greet,
+  greet,
+  handshake,
+  quiet,
+  stateless,
+  test,
+  until,
+  upstreamOf,
+  Wait,
+  waiting
+} from "./support.ts"
+
+const firstRound = (client: Client["Service"], topic = "x") =>
+  Effect.gen(function* () {
+    const interims = yield* Queue.unbounded<Wire.InputRequired>()
+    const onInterim = (interim: Wire.Interim) => Effect.as(Queue.offer(interims, interim as {}), { content: [] })
+    yield* client.callTool("greet", { topic }, { onInterim })
+    const { inputRequests, requestState } = yield* Queue.take(interims)
+    const answers = Object.keys(inputRequests!).map((key) => [key, { action: "decline" }])
+    return { name: "greet", arguments: { topic }, requestState, inputResponses: Object.fromEntries(answers) }
+  })
+
+describe("a stateless caller's requestState", () => {
+  for (const above of [stateless, handshake]) {
+    test(`is of no use to another caller or request, with a ${above} upstream`, function* () {
+      const connect = yield* gatewayOf((yield* upstreamOf(above, greet)).mount())
+      const [ada, eve] = [
+        yield* connect(stateless, answering("ada")),
+        yield* connect(stateless, answering("eve"), "eve")
+      ]
+      const retry = yield* firstRound(ada)
+      const outcome = (client: Client["Service"], params: Wire.CallParams) =>
+        Effect.match(client.request(Methods.CallTool, params), {
+          onFailure: ({ message }) => message,
+          onSuccess: ({ content }) => Content.textOf(content)
+        })
+      expect(yield* outcome(eve, retry)).toContain("another request")
+      expect(yield* outcome(ada, { ...retry, arguments: { topic: "y" } })).toContain("another request")
+      expect(yield* outcome(ada, retry)).toBe("decline and ada:x 2")
+    })
+  }
+
+  test("picks up a parked call only once", function* () {
+    const connect = yield* gatewayOf((yield* upstreamOf(handshake, greet)).mount())
+    const client = yield* connect(stateless, answering("ada"))
+    const retry = yield* firstRound(client)
+    expect((yield* client.request(Methods.CallTool, retry)).isError).toBeUndefined()
+    expect((yield* client.request(Methods.CallTool, retry)).isError).toBe(true)
+  })
+
+  it.effect(
+    "expires, which makes room for another parked call",
+    () =>
+      Effect.gen(function* () {
+        const connect = yield* gatewayOf((yield* upstreamOf(handshake, greet)).mount({ maxParked: 1 }))
+        const client = yield* connect(stateless, answering("ada"))
+        const retry = yield* firstRound(client)
+        const refused = yield* client.callTool("greet", { topic: "y" })
+        expect(Content.textOf(refused.content)).toContain("the limit is 1")
+        yield* TestClock.adjust("11 minutes")
+        expect(Content.textOf((yield* client.request(Methods.CallTool, retry)).content)).toContain("expired")
+        expect(yield* client.call(Greet, { topic: "z" })).toBe("ada:z 1 and ada:z 2")
+      }).pipe(Effect.provide(quiet)) as Effect.Effect<void>
+  )
+})
+
+describe("connections to a handshake-era upstream", () => {
+  test("are bounded: a busy one keeps a newcomer out, and an idle one gives way", function* () {
+    const { layer, started, stopped } = yield* waiting
+    const upstream = yield* upstreamOf(handshake, Layer.merge(echo, layer))
+    const connect = yield* gatewayOf(upstream.mount({ maxConnections: 1 }))
+    const [first, second] = [yield* connect(handshake), yield* connect(handshake)]
+    const call = yield* Effect.forkChild(first.call(Wait))
+    yield* started
+    const refused = yield* Effect.flip(second.callTool("echo", { text: "b" }))
+    expect(refused.message).toBe("All 1 connections to upstream are in use")
+    yield* Fiber.interrupt(call)
+    yield* stopped
+    expect(yield* second.call(Echo, { text: "c" })).toBe("c")
+    yield* until(() => upstream.links.size === 2)
+  })
+
+  test("close with their caller", function* () {
+    const upstream = yield* upstreamOf(handshake, echo)
+    const connect = yield* gatewayOf(upstream.mount())
+    const during = Effect.flatMap(connect(handshake), (client) => client.call(Echo, { text: "a" }))
+    expect(yield* Effect.scoped(Effect.map(during, () => upstream.links.size))).toBe(2)
+    yield* until(() => upstream.links.size === 1)
+  })
+
+  test("are one at a time for the caller who started the gateway", function* () {
+    const upstream = yield* upstreamOf(handshake, greet)
+    const server = Server.layer({ name: "gateway", version: "1", features: upstream.mount() })
+    const pair = yield* Layer.build(Layer.provideMerge(server, Memory.layer()))
+    const client = yield* Effect.provide(Client.make(answering("ada")), pair)
+    expect(yield* client.call(Greet, { topic: "x" })).toBe("ada:x 1 and ada:x 2")
+    expect(upstream.links.size).toBe(1)
+  })
+
+  test("are taken in turns by anonymous HTTP callers, and not passed on after a call was given up", function* () {
+    const { layer, started } = yield* waiting
+    const upstream = yield* upstreamOf(handshake, Layer.merge(greet, layer))
+    const server = Server.layer({ name: "gateway", version: "1", features: upstream.mount({ maxConnections: 2 }) })
+    const { url } = Context.get(yield* Layer.build(Layer.provideMerge(server, Http.layer({ port: 0 }))), Http.Address)
+    const connect = (who: string) =>
+      Effect.flatMap(Layer.build(Http.client(url)), (http) => Effect.provide(Client.make(answering(who)), http))
+
+    const users = Array.from({ length: 8 }, (_, index) => `u${index}`)
+    const greetings = yield* Effect.forEach(
+      users,
+      (who) => Effect.flatMap(connect(who), (client) => client.call(Greet, { topic: who })),
+      { concurrency: "unbounded" }
+    )
+    expect(greetings).toEqual(users.map((who) => `${who}:${who} 1 and ${who}:${who} 2`))
+
+    const call = yield* Effect.forkChild((yield* connect("ada")).call(Wait))
+    yield* started
+    const open = upstream.links.size
+    yield* Fiber.interrupt(call)
+    yield* until(() => upstream.links.size === open - 1)
+  })
+
+  test("close when idle, and open again when needed", function* () {
+    const upstream = yield* upstreamOf(handshake, echo)
+    const client = yield* (yield* gatewayOf(upstream.mount({ idleTimeout: 20 })))(handshake)
+    yield* client.call(Echo, { text: "a" })
+    yield* until(() => upstream.links.size === 1)
+    expect(yield* client.call(Echo, { text: "b" })).toBe("b")
+  })
+
+  test("show each caller the list that its own connection has", function* () {
+    const forSamplers = greet.pipe(Middleware.visibleWhen(({ capabilities }) => capabilities.sampling !== undefined))
+    const forOthers = Wait.toLayer(() => Effect.void).pipe(
+      Middleware.visibleWhen(({ capabilities }) => capabilities.sampling === undefined)
+    )
+    const connect = yield* gatewayOf(
+      (yield* upstreamOf(handshake, Layer.mergeAll(echo, forSamplers, forOthers))).mount()
+    )
+    const [ada, bob] = [yield* connect(handshake), yield* connect(handshake, {}, "bob")]
+    yield* ada.call(Echo, { text: "a" })
+    expect((yield* ada.list("tools")).map(({ name }) => name)).toEqual(["echo", "wait"])
+    expect((yield* bob.list("tools")).map(({ name }) => name)).toEqual(["echo", "greet"])
+  })
+})
+
+describe("several upstreams", () => {
+  test("a name clash is an error that names the tool and the remedy", function* () {
+    const [a, b] = [yield* upstreamOf(stateless, echo), yield* upstreamOf(handshake, echo)]
+    const error = yield* Effect.flip(gatewayOf(Layer.merge(a.mount(), b.mount())))
+    assert(error instanceof Gateway.NameClash)
+    expect(error.message).toMatch(/"echo" among its tools.*prefix/)
+  })
+
+  test("one that is down at the start holds up no other, and is mounted once it answers", function* () {
+    const [a, b] = [yield* upstreamOf(stateless, echo), yield* upstreamOf(handshake, echo)]
+    b.state.isDown = true
+    const client = yield* (yield* gatewayOf(Layer.merge(a.mount({ prefix: "a_" }), b.mount({ prefix: "b_" }))))(
+      stateless
+    )
+    expect((yield* client.list("tools")).map(({ name }) => name)).toEqual(["a_echo"])
+    b.state.isDown = false
+    expect((yield* eventually(client.callTool("b_echo", { text: "late" }))).content).toMatchObject([{ text: "late" }])
+  })
+
+  test("one that is required must answer at the start", function* () {
+    const upstream = yield* upstreamOf(stateless, echo)
+    upstream.state.isDown = true
+    expect(yield* Effect.flip(gatewayOf(upstream.mount({ required: true })))).toBeInstanceOf(TransportError)
+  })
+})
