@@ -18,7 +18,10 @@ const copy = <A extends AST.AST>(ast: A, changes: Partial<A>): A =>
 /** The encoding that `toCodecJson` gives every unconstrained number. */
 const lenientNumber = Schema.toCodecJson(Schema.Number).ast.encoding![0].transformation
 
-/** The encoding that it gives `Unknown`. */
+/** A number as text, in a prompt or a URI. Its first form is the finite one, and its second has "NaN". */
+const numberAsText = Schema.toCodecStringTree(Schema.Number).ast.encoding![0]
+
+/** The encoding that `toCodecJson` gives `Unknown`. */
 const anyJson = Schema.toCodecJson(Schema.Unknown).ast.encoding![0].transformation
 
 /** What the author wrote about a value belongs to its encoded form too, since that is what the model sees. */
@@ -67,6 +70,10 @@ const simplifier = (side: Side, isLenient: boolean): ((ast: AST.AST) => AST.AST)
   const step = (ast: AST.AST): AST.AST => {
     if (ast.encoding?.[0].transformation === lenientNumber)
       return copy(ast, { encoding: undefined, checks: [Schema.isFinite(), ...(ast.checks ?? [])] })
+    if (ast.encoding?.[0].transformation === numberAsText.transformation) {
+      const finite = copy((numberAsText.to as AST.Union).types[0]!, { context: ast.context })
+      return copy(ast, { encoding: [new AST.Link(describedLike(ast, finite), numberAsText.transformation)] })
+    }
     if (side === "writing" && ast.encoding?.[0].transformation === anyJson) return writtenAsJson(ast)
     if (ast.encoding) {
       // Only the far end of a chain of transformations touches JSON.

@@ -48,12 +48,19 @@ export type Decoded<S> = S extends Plain
       ? Schema.Struct.Type<S>
       : JsonObject
 
+type Defaulted<F> = {
+  [K in keyof F]: F[K] extends { "~encoded.optionality": "optional"; "~type.optionality": "required" } ? K : never
+}[keyof F]
+
+/** A handler always gets a field that has a default, but a caller may leave it out. */
+type Omitting<A, Keys> = [Keys] extends [never] ? A : Omit<A, Keys & keyof A> & Partial<Pick<A, Keys & keyof A>>
+
 /** What a caller passes for a `Source`. */
 export type Given<S> = S extends Plain
-  ? S["Type"]
+  ? Omitting<S["Type"], S extends Schema.Struct<infer F> ? Defaulted<F> : never>
   : S extends StandardSchemaV1
     ? StandardSchemaV1.InferInput<S>
-    : Decoded<S>
+    : Omitting<Decoded<S>, Defaulted<S>>
 
 const describe = (schema: Plain, onExcessProperty: "error" | "ignore"): JsonObject => {
   const document = Schema.toJsonSchemaDocument(PlainJson.codec(schema, "reading", "error"), {

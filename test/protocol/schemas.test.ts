@@ -1,6 +1,6 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Layer, Schema } from "effect"
-import { Registry, Tool } from "mcp-effect"
+import { Prompt, Registry, Tool } from "mcp-effect"
 import { z } from "zod"
 import { captureLogs } from "../support/logs.ts"
 
@@ -111,6 +111,12 @@ describe("the listed JSON Schema is one that hosts accept", () => {
       expect(listed(input).required ?? []).toEqual([])
       for (const json of [{}, { x: null }]) expect(await decode(input, json)).toEqual({ x: 5 })
     }
+  })
+
+  it("a number that travels as text is finite too", () => {
+    const { input } = Prompt.make("p", { input: { n: Schema.optionalKey(Schema.Number) } })
+    const read = (json: unknown) => Effect.runSync(Effect.orElseSucceed(input.decode(json), () => "refused"))
+    expect([{ n: "1e3" }, {}, { n: "NaN" }].map(read)).toEqual([{ n: 1000 }, {}, "refused"])
   })
 
   it("a raw schema is listed as written, and validated in its dialect", async () => {

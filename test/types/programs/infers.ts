@@ -86,3 +86,11 @@ Effect.catchReason(client.readResource("a://b"), "ProtocolError", "ResourceNotFo
 )
 declare const block: Wire.Content
 if (block.type === "text") expectTypeOf(block.text).toEqualTypeOf<string>()
+
+// A caller may leave out a field that has a default, and the handler still gets it.
+const paging = { query: Schema.String, limit: Schema.Int.pipe(Schema.withDecodingDefault(Effect.succeed(10))) }
+client.call(Tool.make("find", { input: paging }), { query: "a" })
+client.call(Tool.make("find", { input: Schema.Struct(paging) }), { query: "a" })
+Tool.make("find", { input: paging }).toLayer(({ limit }) =>
+  Effect.as(Effect.void, void expectTypeOf(limit).toBeNumber())
+)
