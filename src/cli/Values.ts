@@ -44,30 +44,40 @@ const parseJson = (text: string): Effect.Effect<unknown, string> => {
     : Effect.succeed(parsed.success)
 }
 
+const opensJson = /^\s*[[{]/
+const jsonScalar = /^(true|false|null|-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?)$/
+
 /** What the text means if it is not meant as text. */
 const literal = (text: string): Effect.Effect<unknown, string> => {
   if (/^[+-]?\d+$/.test(text)) return Effect.succeed(Number.isSafeInteger(Number(text)) ? Number(text) : BigInt(text))
   if (/^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(text) && Number.isFinite(Number(text)))
     return Effect.succeed(Number(text))
-  return parseJson(/^(true|false)$/i.test(text) ? text.toLowerCase() : text)
+  if (/^(true|false)$/i.test(text) || text === "null") return parseJson(text.toLowerCase())
+  // The parser would read `1//2` as 1 and a comment.
+  return opensJson.test(text) ? parseJson(text) : Effect.fail("it is not JSON")
 }
+
+const takesAnyText = (schema: JsonObject): boolean =>
+  typesOf(schema).length === 0 ||
+  variantsOf(schema).some((each) => [each.type].flat().includes("string") && !each.enum && !each.const)
 
 /** The value that the text stands for under the schema, or else what was expected. */
 export const valueOf = (text: string, schema: JsonObject): Effect.Effect<unknown, string> => {
   const types = typesOf(schema)
   if (types.includes("string") && types.every((type) => type === "string" || type === "null"))
     return Effect.succeed(text)
+  // Where text would do, `007` and `+4712345678` are not numbers that lose their first characters.
+  if (takesAnyText(schema) && !jsonScalar.test(text) && !opensJson.test(text)) return Effect.succeed(text)
   const fits = (value: unknown): boolean =>
     typeof value !== "string" &&
     (types.length === 0 ||
       types.includes(typeOf(value)) ||
       (types.includes("integer") && (typeof value === "bigint" || Number.isInteger(value))))
   const otherwise = (why?: string): Effect.Effect<unknown, string> => {
-    const looksLikeJson = /^\s*[[{]/.test(text)
     if (types.length === 0 || types.includes("string")) return Effect.succeed(text)
     if (types.includes("array") && !/^\s*\[/.test(text))
       return Effect.map(valueOf(text, itemsOf(schema)), (item) => [item])
-    const detail = why && looksLikeJson ? ` (${why})` : ""
+    const detail = why && opensJson.test(text) ? ` (${why})` : ""
     return Effect.fail(`expected ${types.join(" or ")}, got ${JSON.stringify(brief(text, 60))}${detail}`)
   }
   return Effect.matchEffect(literal(text.trim()), {

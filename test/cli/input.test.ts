@@ -36,6 +36,8 @@ describe("key=value", () => {
     [["flag=True", "ratio=null"], { flag: true, ratio: null }],
     [["either=1", "any=[1]"], { either: 1, any: [1] }],
     [["either=true", "any=word"], { either: "true", any: "word" }],
+    [["either=007", "any=+4712345678"], { either: "007", any: "+4712345678" }],
+    [["either=1//2", "any=1e999"], { either: "1//2", any: "1e999" }],
     [["ids=1", "ids=[2, 3]", "tags=1"], { ids: [1, 2, 3], tags: ["1"] }],
     [['where={"a": 1}'], { where: { a: 1 } }]
   ])("%j", async (words, expected) => {
@@ -46,6 +48,8 @@ describe("key=value", () => {
     [["count=1.5"], 'count: expected integer, got "1.5"'],
     [["count="], "count: expected integer"],
     [["ratio=1,5"], "ratio: expected number or null"],
+    [["ratio=1//2"], "ratio: expected number or null"],
+    [["ratio=1e999"], "ratio: expected number or null"],
     [["ids=1,2"], 'ids: expected integer, got "1,2"'],
     [["tags=[a"], "tags: expected array"],
     [["txt=a"], 'There is no argument "txt". There are: text, maybe'],
