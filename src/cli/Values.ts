@@ -94,7 +94,10 @@ const objectOf = (text: string): Effect.Effect<JsonObject, UsageError> =>
 
 /** A parent process may leave stdin open and never write, so it is read unasked only where input is plainly meant. */
 const isPiped = (schema: JsonObject): boolean => {
-  if (process.stdin.isTTY || Object.keys(propertiesOf(schema)).length === 0) return false
+  const takesArguments = variantsOf(schema).some(
+    (each) => Object.keys(propertiesOf(each)).length > 0 || each.additionalProperties || each.patternProperties
+  )
+  if (process.stdin.isTTY || !takesArguments) return false
   const stdin = fstatSync(0)
   return stdin.isFIFO() || stdin.isFile() || requiredOf(schema).length > 0
 }

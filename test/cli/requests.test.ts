@@ -1,7 +1,8 @@
-import { readdirSync, readFileSync, writeFileSync } from "node:fs"
+import { execFileSync } from "node:child_process"
+import { closeSync, openSync, readdirSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, it } from "vitest"
-import { fileOf, folder, on, run, scripts } from "./support.ts"
+import { bin, fileOf, folder, on, run, scripts } from "./support.ts"
 
 describe("against the demo", () => {
   it("lists tools with their arguments, resources and prompts", async () => {
@@ -76,6 +77,15 @@ describe("a failure is one line and an exit code", () => {
     expect({ code, stdout }).toEqual({ code: expected, stdout: "" })
     expect(stderr).toMatch(message)
     expect(stderr).toMatch(/^.*\n(See: .*\n)?$/)
+  })
+})
+
+describe("stdin", () => {
+  it("is read for a tool whose schema names no keys but takes any", () => {
+    const stdin = openSync(fileOf({ team: "blue" }), "r")
+    const stdout = execFileSync(process.execPath, [bin, "call", "labels", ...on("modern")], { stdio: [stdin] })
+    closeSync(stdin)
+    expect(JSON.parse(String(stdout))).toEqual({ team: "blue" })
   })
 })
 
