@@ -47,7 +47,8 @@ const workspaceOf = (path: string): string => {
 
 const addressOf = Effect.fnUntraced(function* (path: string, name: string, json: unknown) {
   const wrong = (what: string): UsageError => usage(`${path}, server ${JSON.stringify(name)}: ${what}`)
-  const entry = yield* Effect.mapError(Entry.decode(json), wrong)
+  // The value that was found is not repeated, as it may hold a secret.
+  const entry = yield* Effect.mapError(Entry.decode(json), (why) => wrong(why.replace(/, got .*/s, "")))
 
   const variables: NodeJS.ProcessEnv = { ...process.env, workspaceFolder: workspaceOf(path), userHome: homedir() }
   const unset: Array<string> = []

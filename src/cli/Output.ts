@@ -44,7 +44,13 @@ export const note = (text: string): void => {
   process.stderr.write(`${safe(text)}\n`)
 }
 
-export const complain = (message: string): void => note(`mcp-effect: ${oneLine(message)}`)
+const concealers: Array<(text: string) => string> = []
+
+/** Has every later complaint pass through `hide`, since one may quote a server's stderr. */
+export const conceal = (hide: (text: string) => string): void => void concealers.push(hide)
+
+export const complain = (message: string): void =>
+  note(`mcp-effect: ${oneLine(concealers.reduce((rest, hide) => hide(rest), message))}`)
 
 /** The library's warnings, as plain lines. */
 export const logger: Layer.Layer<never> = Logger.layer([

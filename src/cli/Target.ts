@@ -145,5 +145,6 @@ export const transport: (
   }
   const { layer, secrets } = yield* "url" in address ? remote(address, flags) : local(address, flags, onStderr)
   const hide: (text: string) => string = Trace.hiding(secrets)
+  Output.conceal(hide)
   return flags.trace ? Layer.provide(Trace.layer(label, hide), layer) : layer
 })

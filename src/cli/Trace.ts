@@ -30,6 +30,8 @@ export const hiding =
   (text: string): string =>
     secrets
       .flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1)])
+      // One secret may be part of another.
+      .sort((a, b) => b.length - a.length)
       .reduce((rest, secret) => rest.replaceAll(secret, hidden), text)
       .replace(secretField, `$1${hidden}`)
       .replace(quotedSecretField, `$1${hidden}`)

@@ -85,6 +85,12 @@ describe("a host's file", () => {
     expect(await address({ servers })).toMatchObject({ command: "x", env: { A: "1" } })
   })
 
+  it("has a mistake named without its value, which may be a secret", async () => {
+    const message = await address({ servers: { a: { command: "x", args: "--key hunter22" } } })
+    expect(message).toContain("args: Expected array")
+    expect(message).not.toContain("hunter22")
+  })
+
   it.each([
     ['{"servers": {', undefined, "is not valid JSON"],
     [Buffer.from("\uFEFF{}", "utf16le"), undefined, "utf-8"],

@@ -117,6 +117,13 @@ describe("--trace", () => {
     expect(stderr).toMatch(/"progressToken":\d/)
   })
 
+  it("hides a secret in the error that quotes a server's stderr, also where another secret is part of it", async () => {
+    const dying = ["--", process.execPath, "-e", "console.error('refused', process.env.B_TOKEN); process.exit(1)"]
+    const { stderr } = await run(["list", "--trace", ...dying], { env: { A_TOKEN: "hunter", B_TOKEN: "hunter-two" } })
+    expect(stderr).toMatch(/^mcp-effect: .*refused \[hidden\]$/m)
+    expect(stderr).not.toMatch(/hunter|-two/)
+  })
+
   it("hides a field that is named like a secret, also in JSON within text", async () => {
     const args = JSON.stringify({ text: JSON.stringify({ access_token: 'al"pha', kept: 1 }), password: 'be"ta' })
     const { stderr } = await run(["call", "echo", args, "--trace", ...on("demo")])
