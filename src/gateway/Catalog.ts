@@ -37,6 +37,15 @@ const listsUnder: { readonly [Key in Wire.Watchable]: ReadonlyArray<Wire.ListNam
   resources: ["resources", "resourceTemplates"]
 }
 
+/** A Registry has one listing for each key, so what only some callers' lines say must stay out of it. */
+const commonTo = (list: Wire.ListName, key: string, [first, ...others]: ReadonlyArray<Listing>): Listing => {
+  const agreed = Object.entries(first!).filter(([field, value]) =>
+    others.every((other) => Equal.equals(other[field as keyof Listing], value))
+  )
+  const required = list === "tools" ? { name: key, inputSchema: { type: "object" } } : { name: key }
+  return { ...required, ...Object.fromEntries(agreed) }
+}
+
 export const make: (
   options: { readonly name: string; readonly prefix: string },
   upstream: () => Upstream
@@ -45,7 +54,6 @@ export const make: (
   let clash: string | undefined
 
   const table = (list: Wire.ListName) => {
-    // The home line comes first, so where lines disagree about a listing, its version is shown.
     const views = new Map<Line, View>()
     const mounted = new Map<string, Wanted & { readonly scope: Scope.Closeable }>()
 
@@ -69,8 +77,13 @@ export const make: (
     const reconcile = Effect.gen(function* () {
       const wanted = new Map<string, Wanted>()
       const all = [...views.values()]
-      for (const [key, listing] of all.flatMap((view) => [...view])) {
-        if (!wanted.has(key)) wanted.set(key, { listing, isEverywhere: all.every((view) => view.has(key)) })
+      const home = views.get(upstream().lines.home)
+      for (const key of new Set(all.flatMap((view) => [...view.keys()]))) {
+        const versions = all.flatMap((view) => view.get(key) ?? [])
+        wanted.set(key, {
+          listing: home?.get(key) ?? commonTo(list, key, versions),
+          isEverywhere: home !== undefined && versions.length === all.length
+        })
       }
       for (const key of new Set([...mounted.keys(), ...wanted.keys()])) {
         const [old, next] = [mounted.get(key), wanted.get(key)]

@@ -1,7 +1,18 @@
 import { assert, describe, expect, it } from "@effect/vitest"
 import { Context, Effect, Fiber, Layer, Queue } from "effect"
 import { TestClock } from "effect/testing"
-import { Client, Content, Memory, Methods, Middleware, Server, TransportError, type Wire } from "mcp-effect"
+import {
+  Client,
+  Content,
+  Memory,
+  Methods,
+  Middleware,
+  Resource,
+  Server,
+  Transport,
+  TransportError,
+  type Wire
+} from "mcp-effect"
 import { Gateway } from "mcp-effect/gateway"
 import { Http } from "mcp-effect/http"
 import {
@@ -152,6 +163,37 @@ describe("connections to a handshake-era upstream", () => {
     yield* ada.call(Echo, { text: "a" })
     expect((yield* ada.list("tools")).map(({ name }) => name)).toEqual(["echo", "wait"])
     expect((yield* bob.list("tools")).map(({ name }) => name)).toEqual(["echo", "greet"])
+  })
+
+  test("do not show a caller what another's connection says about the same URI", function* () {
+    // Like a process, each connection is a server of its own. The first is the gateway's, and has no draft.
+    const titles = [undefined, "Ada's plan", "Bob's plan"]
+    const transport = Transport.client(
+      Effect.fnUntraced(function* (accept) {
+        const title = titles.shift()
+        const draft = Resource.make("note://draft", { name: title ?? "", title, mimeType: "text/plain" })
+        const features = Layer.merge(echo, title ? draft.toLayer(() => Effect.succeed(title)) : Layer.empty)
+        const server = Server.layer({
+          name: "upstream",
+          version: "1",
+          revisions: [handshake],
+          offers: ["resources"],
+          features
+        })
+        const pair = yield* Effect.orDie(Layer.build(Layer.fresh(Layer.provideMerge(server, Memory.layer()))))
+        yield* Context.get(pair, Transport.ClientTransport).connect(accept)
+      })
+    )
+    const connect = yield* gatewayOf(Layer.provide(Gateway.layer({ name: "upstream" }), transport))
+    const [ada, bob] = [yield* connect(handshake), yield* connect(handshake, {}, "bob")]
+    yield* ada.call(Echo, { text: "a" })
+    expect(yield* ada.list("resources")).toMatchObject([{ title: "Ada's plan" }])
+    expect(yield* bob.list("resources")).toEqual([])
+    yield* bob.call(Echo, { text: "b" })
+    expect(yield* bob.list("resources")).toEqual([
+      { uri: "note://draft", name: "note://draft", mimeType: "text/plain" }
+    ])
+    expect((yield* bob.readResource("note://draft")).contents).toMatchObject([{ text: "Bob's plan" }])
   })
 })
 
