@@ -14,7 +14,8 @@ interface Parameter extends Wire.PromptArgument {
 }
 
 const typeName = (schema: Wire.JsonObject): string => {
-  if (Array.isArray(schema.enum)) return schema.enum.join("|")
+  if (Array.isArray(schema.enum))
+    return schema.enum.map((value) => (typeof value === "string" ? value : JSON.stringify(value))).join("|")
   const names = typesOf(schema).map((type) => (type === "array" ? `(${typeName(itemsOf(schema))})[]` : type))
   return names.join("|").replace(/\((\w+)\)/g, "$1") || "any"
 }
