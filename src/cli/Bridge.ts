@@ -4,6 +4,7 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import * as Scope from "effect/Scope"
 import { Registry } from "../core/Registry.ts"
 import * as Transport from "../core/Transport.ts"
 import * as Gateway from "../gateway/Gateway.ts"
@@ -31,7 +32,7 @@ const mount = Effect.fnUntraced(function* (target: Target.Target, flags: Flags, 
   const label = isAlone ? undefined : `[${name}]`
   // Some hosts refuse any other character in a tool's name.
   const prefix = isAlone ? undefined : `${name.replace(/[^\w-]+/g, "-")}_`
-  const transport = yield* Layer.build(yield* Target.transport(target, flags.target, { showsStderr: true, label }))
+  const transport = yield* Layer.build(yield* Target.transport(target, flags.target, { isBridged: true, label }))
   const options = { name, prefix, required: isAlone, revision: flags.target.protocol, timeout: flags.timeout }
   return yield* Effect.provideContext(Gateway.mount(options), transport)
 })
@@ -49,8 +50,11 @@ const mountAll = Effect.fnUntraced(function* (targets: ReadonlyArray<Target.Targ
   if (Target.hasCredentials(flags.target)) {
     return yield* usage("--header and --token-env need --server, or every server would get the same credentials")
   }
+  // They stop side by side, as a host does not wait long.
+  const together = yield* Scope.fork(yield* Effect.scope, "parallel")
   const instructionsOf = (target: Target.Target) =>
     mount(target, flags, false).pipe(
+      Scope.provide(Scope.forkUnsafe(together)),
       Effect.map((server) => (server?.instructions ? [`# ${target.name}\n${server.instructions}`] : [])),
       Effect.catchTag("UsageError", ({ message }) => Effect.as(Effect.logError(`${message} (left out)`), []))
     )

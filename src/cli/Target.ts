@@ -9,6 +9,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { ClientTransport } from "../core/Transport.ts"
 import type { Version } from "../protocol/Revision.ts"
+import type { Options as ProcessOptions } from "../transport/Process.ts"
 import { usage, type UsageError } from "./Errors.ts"
 import * as Output from "./Output.ts"
 import * as Trace from "./Trace.ts"
@@ -124,26 +125,32 @@ const remote = Effect.fnUntraced(function* ({ headers: given, url }: Remote, fla
   return { layer: Layer.provide(Http.client(url, { headers }), signsIn ? yield* oauth : Layer.empty), secrets }
 })
 
-const local = Effect.fnUntraced(function* (address: Local, flags: Flags, onStderr: (text: string) => void) {
+/** A host may kill the bridge a second after asking it to stop, and a child that is still alive then would stay. */
+const bridgedGrace = "500 millis"
+
+const local = Effect.fnUntraced(function* (address: Local, flags: Flags, options: ProcessOptions) {
   if (hasCredentials(flags)) {
     return yield* usage("--header and --token-env are for a URL. A command gets credentials from its environment.")
   }
   const Process = yield* Effect.promise(() => import("../transport/Process.ts"))
-  return { layer: Process.layer({ ...address, onStderr }), secrets: Trace.secretsIn(address.env) }
+  return { layer: Process.layer({ ...address, ...options }), secrets: Trace.secretsIn(address.env) }
 })
 
-/** The transport that reaches the server. A child's stderr is shown under `--trace`, or if `showsStderr`. */
+/** The transport that reaches the server. A child's stderr is shown under `--trace`, or if it is bridged. */
 export const transport: (
   target: Target,
   flags: Flags,
-  options?: { readonly showsStderr?: boolean; readonly label?: string | undefined }
+  options?: { readonly isBridged?: boolean; readonly label?: string | undefined }
 ) => Effect.Effect<Layer.Layer<ClientTransport>, UsageError> = Effect.fnUntraced(function* (target, flags, options) {
   const address = yield* target.address
   const label = options?.label ? `${options.label} ` : ""
   const onStderr = (text: string): void => {
-    if (flags.trace || options?.showsStderr) Output.note(hide(text.trimEnd()).replace(/^/gm, () => label))
+    if (flags.trace || options?.isBridged) Output.note(hide(text.trimEnd()).replace(/^/gm, () => label))
   }
-  const { layer, secrets } = yield* "url" in address ? remote(address, flags) : local(address, flags, onStderr)
+  const grace = options?.isBridged ? bridgedGrace : undefined
+  const { layer, secrets } = yield* "url" in address
+    ? remote(address, flags)
+    : local(address, flags, { grace, onStderr })
   const hide: (text: string) => string = Trace.hiding(secrets)
   Output.conceal(hide)
   return flags.trace ? Layer.provide(Trace.layer(label, hide), layer) : layer

@@ -19,6 +19,8 @@ export interface Options extends Pipe.FrameLimit {
   readonly env?: { readonly [name: string]: string | Redacted.Redacted | undefined } | undefined
   /** How long it may take to send its first message. The default is 30 seconds. */
   readonly startupTimeout?: Duration.Input | undefined
+  /** How long it may take to exit once its input is closed, before it is sent SIGTERM. The default is 2 seconds. */
+  readonly grace?: Duration.Input | undefined
   /** Gets its stderr as it comes. */
   readonly onStderr?: ((text: string) => void) | undefined
 }
@@ -46,7 +48,7 @@ const until = async (isDone: () => boolean, millis: number): Promise<boolean> =>
 const hasExited = (child: ChildProcess): boolean => child.exitCode !== null || child.signalCode !== null
 
 /** Closes stdin, waits, terminates, and at last kills. A wrapper such as npx may exit and leave the real server. */
-const stop = async (child: ChildProcessWithoutNullStreams): Promise<void> => {
+const stop = async (child: ChildProcessWithoutNullStreams, grace: Duration.Input = "2 seconds"): Promise<void> => {
   const signalGroup = (signal: NodeJS.Signals | 0): boolean => {
     try {
       return process.kill(-child.pid!, signal)
@@ -55,7 +57,7 @@ const stop = async (child: ChildProcessWithoutNullStreams): Promise<void> => {
     }
   }
   child.stdin.end()
-  await until(() => hasExited(child), 2000)
+  await until(() => hasExited(child), Duration.toMillis(grace))
   if (isWindows()) {
     if (!hasExited(child)) (await import("cross-spawn")).default.sync("taskkill", ["/pid", `${child.pid}`, "/T", "/F"])
   } else if (signalGroup("SIGTERM") && !(await until(() => !signalGroup(0), 2000))) {
@@ -89,7 +91,9 @@ const spawn = ({
   })
 
 const connect = Effect.fnUntraced(function* (command: Command, accept: Transport.Accept) {
-  const child = yield* Effect.acquireRelease(spawn(command), (started) => Effect.promise(() => stop(started)))
+  const child = yield* Effect.acquireRelease(spawn(command), (started) =>
+    Effect.promise(() => stop(started, command.grace))
+  )
   let [stderr, isClosed, hasSpoken] = ["", false, false]
 
   const fail = (tag: TransportTag, what: string): void => {

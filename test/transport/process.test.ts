@@ -106,6 +106,17 @@ it("ends the whole process tree when the scope closes", async () => {
   await expect.poll(() => isRunning(grandchild()), { timeout: 10_000 }).toBe(false)
 })
 
+it.each([
+  [0, ""],
+  ["1 minute", "saved\n"]
+] as const)("with a grace of %s, a server's last work after the end of input gives %j", async (grace, expected) => {
+  const script = `process.stdin.resume().on("end", () => setTimeout(() => console.error("saved"), 2500))`
+  let stderr = ""
+  const options = { grace, startupTimeout: 100, onStderr: (text: string) => void (stderr += text) }
+  await Effect.runPromise(Effect.scoped(failure(node(["-e", script], options))))
+  await expect.poll(() => stderr).toBe(expected)
+})
+
 it("gives up on a server that never speaks, and ends its tree too", async () => {
   const { args, grandchild } = wrapperOf("")
   expect(await Effect.runPromise(Effect.scoped(failure(node(args, { startupTimeout: "1 second" }))))).toMatchObject({
