@@ -168,8 +168,7 @@ export class Line {
   private log(message: Wire.LogMessage): Effect.Effect<void> {
     const [guest] = this.audience("log")
     if (guest) return guest.log!(message)
-    const wanted = this.session?.state?.logLevel
-    const isWanted = wanted && Wire.logLevels.indexOf(message.level) >= Wire.logLevels.indexOf(wanted)
+    const isWanted = Wire.isWanted(message, this.session?.state?.logLevel)
     return isWanted ? Effect.ignore(this.session!.notify(Methods.Log, message)) : Effect.void
   }
 }

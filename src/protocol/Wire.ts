@@ -364,6 +364,10 @@ export const logLevels = ["debug", "info", "notice", "warning", "error", "critic
 /** The severity of a log message. */
 export type LogLevel = (typeof logLevels)[number]
 
+/** Whether a client that asked for this level, or for none, wants the message. */
+export const isWanted = ({ level }: LogMessage, asked: LogLevel | undefined): boolean =>
+  asked !== undefined && logLevels.indexOf(level) >= logLevels.indexOf(asked)
+
 /** A log message for the client. */
 export interface LogMessage extends WithMeta, Optional<{ logger: string; data: unknown }> {
   readonly level: LogLevel

@@ -188,8 +188,7 @@ export class Serving implements Incoming {
 
   log(message: Wire.LogMessage): Effect.Effect<void> {
     const { logLevel } = this.revision.stateless ? this.sender.declared : (this.connection.state ?? {})
-    const isWanted = logLevel !== undefined && Wire.logLevels.indexOf(message.level) >= Wire.logLevels.indexOf(logLevel)
-    if (!isWanted) return Effect.void
+    if (!Wire.isWanted(message, logLevel)) return Effect.void
     // A line in a log must not be able to fail the call.
     const send = (data: unknown): Effect.Effect<void> => this.notify(Methods.Log, { ...message, data })
     const { data = null } = message
