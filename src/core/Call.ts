@@ -53,8 +53,9 @@ export class Call extends Context.Service<Call, Incoming>()("mcp-effect/Call") {
 
   /** Reports progress, if the caller follows it. A value that does not rise is not sent. */
   static progress(progress: number, details?: Omit<Wire.Progress, "progress">): Effect.Effect<void, never, Call> {
-    return ProgressMuted.use((isMuted) =>
-      isMuted ? Effect.void : Call.use((call) => call.progress({ progress, ...details }))
+    const report = { progress, total: details?.total, message: details?.message }
+    return Effect.contextWith((services: Context.Context<Call>) =>
+      Context.get(services, ProgressMuted) ? Effect.void : Context.get(services, Call).progress(report)
     )
   }
 

@@ -9,7 +9,7 @@ import * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import * as SchemaParser from "effect/SchemaParser"
-import { compile } from "../internal/memo.ts"
+import { compile, memoise } from "../internal/memo.ts"
 import { ProtocolError } from "../protocol/Errors.ts"
 import type { Message } from "../protocol/Message.ts"
 import type * as Methods from "../protocol/Methods.ts"
@@ -144,12 +144,14 @@ const encodeValue = <A>(name: string, shape: Validator.Validator<unknown, A>, va
   throw new TypeError(`Invalid message for ${name}: ${Effect.runSync(Effect.flip(exit))}`)
 }
 
+const nameOf = memoise(({ name }: { readonly name: string }) => JSON.stringify(name))
+
 const encodeCall: Service["encodeCall"] = (method, params, { id, meta, revision }) => {
   const json = encodeValue(method.name, method.params, method.fitParams?.(params, revision) ?? params)
   const whole = meta ? Object.assign({}, json, { _meta: json._meta ? { ...json._meta, ...meta } : meta }) : json
   const head = id === undefined ? "" : `"id":${JsonText.printId(id)},`
   return JsonText.oneLine(
-    `{"jsonrpc":"2.0",${head}"method":${JSON.stringify(method.name)},"params":${Json.stringify(whole)}}`
+    `{"jsonrpc":"2.0",${head}"method":${nameOf(method)},"params":${Json.stringify(whole)}}`
   )
 }
 
@@ -174,11 +176,10 @@ const printResult = <P, R>(
   return JsonText.printResult(stamped)
 }
 
-const printed = new WeakMap<object, Map<Revision, string>>()
+const textsOf = memoise((_result: object) => new Map<Revision, string>())
 
 const encodeResult: Service["encodeResult"] = (method, result, to) => {
-  let texts = method.repeats ? printed.get(result as object) : undefined
-  if (method.repeats && texts === undefined) printed.set(result as object, (texts = new Map()))
+  const texts = method.repeats ? textsOf(result as object) : undefined
   const text = texts?.get(to.revision) ?? printResult(method, result, to)
   texts?.set(to.revision, text)
   return JsonText.oneLine(`{"jsonrpc":"2.0","id":${JsonText.printId(to.id)},"result":${text}}`)

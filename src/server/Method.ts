@@ -94,7 +94,7 @@ export const notification = <const Params extends Validator.Fields>(
       register("methods", (provide) =>
         Effect.succeed({
           key: name,
-          route: onNotification(method, (params) => provide(handler(params)) as Effect.Effect<void>)
+          route: onNotification(method, (params) => provide(() => handler(params)) as Effect.Effect<void>)
         })
       )
   }

@@ -8,6 +8,7 @@ import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
 import { Call, type Caller } from "../core/Call.ts"
 import { type Entries, type Entry, type Kind, Registry, type Work } from "../core/Registry.ts"
+import { withoutCallSite } from "../internal/callSite.ts"
 import { type ProtocolError, ToolError } from "../protocol/Errors.ts"
 import type * as Wire from "../protocol/Wire.ts"
 import { failIfError, onOwnError, toProtocolError, toResult, Undeclared } from "./internal/failures.ts"
@@ -61,7 +62,7 @@ const decorate =
         const wrapped = <B>(work: Work<B>): Work<B> => {
           const next = inner.around ? Effect.suspend(() => inner.around!(work)) : work
           return Effect.catchCause(
-            provide(Effect.suspend(() => around!(next as Work<never>, target))),
+            provide(() => around!(next as Work<never>, target)),
             answer
           ) as Work<B>
         }
@@ -98,11 +99,12 @@ const decorate =
  */
 export const wrap = <R = never, E = never>(
   around: (next: Effect.Effect<Outcome, Failure, Call>, target: Target) => Effect.Effect<Outcome, E, R>
-): Failing<E, R> =>
-  decorate({
-    around: (next, target) =>
-      around(target.kind === "tools" ? (Effect.flatMap(next, failIfError) as Work<never>) : next, target)
+): Failing<E, R> => {
+  const run = withoutCallSite(around)
+  return decorate({
+    around: (next, target) => run(target.kind === "tools" ? Effect.flatMap(next, failIfError) as never : next, target)
   })
+}
 
 /**
  * Wraps tool calls alone, and so can read their arguments and change their result, an `isError` one included.

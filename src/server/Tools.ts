@@ -178,7 +178,7 @@ const takeArguments = (
       const supplied = Object.entries(values)
         .filter(([name]) => listsArgument(tool.listing, name))
         .map(([name, value]) => [name, Effect.isEffect(value) ? value : Effect.succeed(value)] as const)
-      return Effect.succeed(withoutArguments(tool, names, provide(Effect.all(Object.fromEntries(supplied)))))
+      return Effect.succeed(withoutArguments(tool, names, provide(() => Effect.all(Object.fromEntries(supplied)))))
     }
   })
 }

@@ -14,9 +14,10 @@ export const printId = (id: RequestId): string => (typeof id === "string" ? JSON
 export const printResult = (result: JsonObject): string => {
   const text = Printed.of(result)
   if (text === undefined) return Json.stringify(result)
+  const both = `{"content":[{"type":"text","text":${JSON.stringify(text)}}],"structuredContent":${text}`
+  if (Object.keys(result).length === 2) return `${both}}`
   const rest = Json.stringify({ ...result, content: undefined, structuredContent: undefined })
-  const content = `[{"type":"text","text":${JSON.stringify(text)}}]`
-  return `{"content":${content},"structuredContent":${text}${rest === "{}" ? "}" : `,${rest.slice(1)}`}`
+  return rest === "{}" ? `${both}}` : `${both},${rest.slice(1)}`
 }
 
 /** The same JSON on one line, even for a reader that takes U+2028 and U+2029 for line breaks. */

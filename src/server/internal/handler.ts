@@ -2,12 +2,15 @@
  * What tools, resources and prompts have in common: a handler runs with the services that its Layer was built with,
  * in a Scope of its own, and after any questions that it has for the client.
  */
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
-import type { Call } from "../../core/Call.ts"
+import { Call } from "../../core/Call.ts"
 import { type Entries, type Kind, Registry, type Work } from "../../core/Registry.ts"
-import * as Hooks from "../../core/Hooks.ts"
+import type { Control } from "../../core/Connection.ts"
+import { withoutCallSite } from "../../internal/callSite.ts"
 import { memoise } from "../../internal/memo.ts"
 import * as Definition from "../../definition/Definition.ts"
 import { ProtocolError } from "../../protocol/Errors.ts"
@@ -65,19 +68,19 @@ export const serve = <T extends Definition.Types, Result>(
   const brokeResult = (explanation: string): Effect.Effect<never> =>
     Effect.die(new TypeError(`The result of ${key} breaks its schema: ${explanation}`))
 
-  const begin = (
-    body: () => Effect.Effect<T["returned"], unknown, unknown>
-  ): Effect.Effect<T["returned"], unknown, unknown> =>
-    Effect.flatMap(Hooks.control, (call) =>
-      Phases.use((phases) => Effect.flatMapEager(phases.begin, () => call.start(body)))
-    )
+  type Running = Effect.Effect<T["returned"], unknown, unknown>
+  const begin = (services: Context.Context<never>, body: () => Running): Running => {
+    const call = Context.getUnsafe(services, Call) as Control
+    return Effect.flatMapEager(Context.get(services, Phases).begin, () => call.start(body))
+  }
 
-  const run = (value: T["input"]): Effect.Effect<T["returned"], unknown, unknown> =>
+  const direct = typeof handler === "function" ? withoutCallSite(handler) : undefined
+  const run = (value: T["input"], services: Context.Context<never>): Running =>
     typeof handler === "function"
-      ? begin(() => handler(value))
+      ? begin(services, () => direct!(value))
       : Effect.flatMap(
           untilAnswered((round) => handler.ask(value, round)),
-          ({ answer, round }) => begin(() => handler.run(value, answer, round))
+          ({ answer, round }) => begin(services, () => handler.run(value, answer, round))
         )
 
   const onFailure = onOwnError(
@@ -92,11 +95,15 @@ export const serve = <T extends Definition.Types, Result>(
   return (json, subject) => {
     const onSuccess = (value: T["returned"]): Work<Result> =>
       Effect.catchEager(output.write(value, subject), brokeResult)
-    return Effect.flatMapEager(Effect.result(input.decode(json)), (decoded) =>
-      decoded._tag === "Failure"
-        ? failures.badInput(decoded.failure)
-        : Effect.matchCauseEffect(provide(run(decoded.success)), { onSuccess, onFailure })
-    )
+    const onDecoded = (value: T["input"]): Work<Result> =>
+      Effect.matchCauseEffect(
+        provide((services) => run(value, services)),
+        { onSuccess, onFailure }
+      )
+    const decoded = input.decode(json)
+    return Exit.isExit(decoded) && decoded._tag === "Success"
+      ? onDecoded(decoded.value)
+      : Effect.matchEffect(decoded, { onSuccess: onDecoded, onFailure: failures.badInput })
   }
 }
 
@@ -106,7 +113,7 @@ const undeclared = onOwnError(
 
 /** Runs a handler that declares no failure: a method's, or one among `toLayer`'s options. */
 export const serveBare = <A>(provide: Provide, effect: () => Effect.Effect<A, unknown, unknown>): Work<A> =>
-  Effect.catchCause(provide(Effect.suspend(effect)), undeclared)
+  Effect.catchCause(provide(() => effect()), undeclared)
 
 /** The most suggestions that MCP allows in one answer. */
 const maxSuggestions = 100

@@ -30,8 +30,8 @@ export const Ambient: Context.Reference<Ambient> = Context.Reference("mcp-effect
   defaultValue: () => ({ built: Context.empty(), entered: Context.empty() })
 })
 
-/** Gives an effect the captured services, and a Scope that closes when it ends. */
-export type Provide = <A, E>(effect: Effect.Effect<A, E, unknown>) => Effect.Effect<A, E, Call>
+/** Runs a body with the captured services, and a Scope that closes when it ends. */
+export type Provide = <A, E>(body: (services: Services) => Effect.Effect<A, E, unknown>) => Effect.Effect<A, E, Call>
 
 const withoutPerCall = Context.omit(Ambient, Call, Input, Phases, Scope.Scope, Tracer.ParentSpan)
 
@@ -62,13 +62,21 @@ export const capture = (sets?: string): Effect.Effect<Provide> =>
         changes: changes.map(([key, service]) => ({ key: Context.Service(key), service, usual: outer.get(key) }))
       }
     })
-    const enter = (entered: Services): Context.Context<unknown> => {
+    const enter = (entered: Services): Services => {
       const { built, changes } = planFor(Context.get(entered, Ambient).built)
       let next = Context.add(entered, Ambient, { built, entered })
       for (const { key, service, usual } of changes) {
         if (Context.getOrUndefined(entered, key) === usual) next = Context.add(next, key, service)
       }
-      return next as Context.Context<unknown>
+      return next
     }
-    return (effect) => Effect.updateContext(Effect.scoped(effect), enter)
+    // `updateContext` around `scoped` would do the same, in twice the steps.
+    return (body) =>
+      Effect.withFiber((fiber) => {
+        const entered = fiber.context
+        const scope = Scope.makeUnsafe()
+        const services = Context.add(enter(entered), Scope.Scope, scope)
+        const within = Effect.suspend(() => (fiber.setContext(services), body(services)))
+        return Effect.onExitPrimitive(within, (exit) => (fiber.setContext(entered), Scope.closeUnsafe(scope, exit)))
+      }) as Effect.Effect<never>
   })
