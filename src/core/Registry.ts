@@ -26,6 +26,8 @@ export interface Entry {
   readonly scopes?: ReadonlyArray<string> | undefined
   /** Its handler has an `ask` phase, so its middleware runs once for each round. */
   readonly asks?: boolean | undefined
+  /** Adding or removing it announces nothing, as its owner knows better whom to tell. */
+  readonly silent?: boolean | undefined
   /** Wraps everything that a request does with this entry. Middleware sets it. */
   readonly around?: (<A>(work: Work<A>) => Work<A>) | undefined
 }
@@ -71,6 +73,12 @@ export interface Template extends Feature<Wire.ResourceTemplate, Wire.UriParams,
 export type Audience =
   | { readonly subject: string }
   | { readonly claims: { readonly [name: string]: string | number | boolean } }
+
+/** What is known of a subscriber. */
+export type Subscriber = Pick<Caller, "capabilities" | "identity" | "link">
+
+/** Who is told of a change. A function chooses among this process's subscribers, and reaches no other replica. */
+export type Recipients = Audience | ((subscriber: Subscriber) => boolean)
 
 /** An extension of the server. Each member is optional. */
 export interface Extension extends Entry {
@@ -132,9 +140,9 @@ export interface Service {
     exists: (entry: Entry) => boolean
   ) => Entries["resources" | "resourceTemplates"] | undefined
   /** Tells the audience of a change. Without one, it tells everyone. */
-  readonly announce: (change: Wire.Change, to?: Audience) => Effect.Effect<void>
+  readonly announce: (change: Wire.Change, to?: Recipients) => Effect.Effect<void>
   /** Calls the listener for each change until the scope closes. */
-  readonly watch: (listener: (change: Wire.Change, to?: Audience) => void) => Effect.Effect<void, never, Scope.Scope>
+  readonly watch: (listener: (change: Wire.Change, to?: Recipients) => void) => Effect.Effect<void, never, Scope.Scope>
 }
 
 const watchedAs: { readonly [K in Kind]?: Wire.Watchable } = {
@@ -175,14 +183,14 @@ const indexOf = memoise((templates: ReadonlyArray<Template>) => {
 const make = (): Service => {
   const tables = new Map<Kind, Map<string, Entry>>()
   const sorted = new Map<Kind, ReadonlyArray<Entry>>()
-  const listeners = new Set<(change: Wire.Change, to?: Audience) => void>()
+  const listeners = new Set<(change: Wire.Change, to?: Recipients) => void>()
 
   const announce: Service["announce"] = (change, to) =>
     Effect.sync(() => listeners.forEach((listener) => listener(change, to)))
 
-  const changed = (kind: Kind): Effect.Effect<void> => {
+  const changed = (kind: Kind, { silent }: Entry): Effect.Effect<void> => {
     sorted.delete(kind)
-    return watchedAs[kind] ? announce({ _tag: "ListChanged", list: watchedAs[kind] }) : Effect.void
+    return watchedAs[kind] && !silent ? announce({ _tag: "ListChanged", list: watchedAs[kind] }) : Effect.void
   }
 
   const get = <K extends Kind>(kind: K, key: string): Entries[K] | undefined => tables.get(kind)?.get(key) as Entries[K]
@@ -213,9 +221,9 @@ const make = (): Service => {
           if (kind === "methods" && builtIn.some(({ name }) => name === entry.key))
             return Effect.die(new Error(`The server handles ${entry.key} itself, so this method would never be called`))
           tables.set(kind, (tables.get(kind) ?? new Map()).set(entry.key, entry))
-          return changed(kind)
+          return changed(kind, entry)
         }),
-        () => Effect.suspend(() => (tables.get(kind)!.delete(entry.key) ? changed(kind) : Effect.void))
+        () => Effect.suspend(() => (tables.get(kind)!.delete(entry.key) ? changed(kind, entry) : Effect.void))
       ),
     watch: (listener) =>
       Effect.acquireRelease(

@@ -6,7 +6,7 @@ import type { Entries, Service } from "../core/Registry.ts"
 import { memoise } from "../internal/memo.ts"
 
 export { onNotification, onRequest } from "../core/Connection.ts"
-export type { Entries, Entry, Extension, Listening, Template, Work } from "../core/Registry.ts"
+export type { Entries, Entry, Extension, Listening, Subscriber, Template, Work } from "../core/Registry.ts"
 export { cut, cutText, defaultMaxChars, textOfBlock } from "../internal/cut.ts"
 export { needsOldTask } from "../internal/needsOldTask.ts"
 export { portableName } from "../internal/portableName.ts"

@@ -15,6 +15,7 @@ import type { RequestError } from "../../protocol/Errors.ts"
 import * as Methods from "../../protocol/Methods.ts"
 import * as Revision from "../../protocol/Revision.ts"
 import { version } from "../../internal/version.ts"
+import type * as Wire from "../../protocol/Wire.ts"
 import * as Answers from "./answers.ts"
 import * as Connector from "./connector.ts"
 import * as Features from "./features.ts"
@@ -100,6 +101,16 @@ export const connect: <R>(
     timeout,
     answer,
     maxRounds: options.maxRounds ?? 32,
+    around: extensions.reduce<Requests.Settings["around"]>(
+      (outer, { around }) =>
+        around
+          ? (send) => {
+              const inner = (more?: Wire.JsonObject) => around((own) => send({ ...more, ...own }), client)
+              return outer ? outer(inner) : inner()
+            }
+          : outer,
+      undefined
+    ),
     resolve: (interim, call) =>
       extensions.map(({ resolve }) => resolve?.(interim, client, call)).find((found) => found !== undefined)
   })

@@ -46,7 +46,11 @@ export type Send = <P, R>(
   options?: SendOptions
 ) => Effect.Effect<R, RequestError>
 
+/** Sends one request, with more in its `_meta`. */
+export type Attempt<A> = (more?: Wire.JsonObject) => Effect.Effect<A, RequestError>
+
 export interface Settings {
+  readonly around?: (<A>(send: Attempt<A>) => Effect.Effect<A, RequestError>) | undefined
   readonly timeout: Duration.Input
   readonly maxRounds: number
   readonly answer: (questions: Wire.Questions) => Effect.Effect<Wire.JsonObject, ProtocolError>
@@ -109,6 +113,7 @@ export const make =
   (connector: Connector, settings: Settings): Send =>
   <P, R>(method: Methods.Request<P, R>, params: P, options: SendOptions = {}) => {
     const { inputSchema, maxTimeout, meta, mirrors, onNotification, timeout = settings.timeout } = options
+    const around = method.name === "tools/call" ? settings.around : undefined
     const decode = <A>(shape: Validator.Validator<A>, json: unknown): Effect.Effect<A, TransportError> =>
       Effect.mapError(shape.decode(json), (why) => unreadable(method.name, why))
 
@@ -122,12 +127,12 @@ export const make =
 
     const run = (onProgress?: (progress: Wire.Progress) => void): Effect.Effect<R, RequestError> => {
       const round = (sent: P, count: number): Effect.Effect<R, RequestError> => {
-        const once = Effect.suspend(() =>
+        const attempt: Attempt<R | Unfinished> = (more) =>
           Effect.flatMapEager(Effect.mapErrorEager(connector.live(timeout), neverSent), ({ connection, envelope }) =>
             connection.request(method as Methods.Request<P, R | Unfinished>, sent, {
               timeout,
               maxTimeout,
-              meta: meta ? { ...envelope, ...meta } : envelope,
+              meta: meta || more ? { ...envelope, ...meta, ...more } : envelope,
               mirrors,
               inputSchema,
               onProgress,
@@ -135,7 +140,7 @@ export const make =
               onInterim: Unfinished.of
             })
           )
-        )
+        const once = Effect.suspend(() => (around ? around(attempt) : attempt()))
         // What follows an interim result is outside the repeat, and cannot promise that the call has done nothing.
         const onSuccess = (answer: R | Unfinished): Effect.Effect<R, RequestError> => {
           if (!(answer instanceof Unfinished)) return Effect.succeed(answer)

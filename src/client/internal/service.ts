@@ -27,6 +27,8 @@ export interface Extension {
         options: Requests.CallOptions
       ) => Effect.Effect<unknown, RequestError> | undefined)
     | undefined
+  /** Wraps each request of a `tools/call` up to its answer, final or not, and may add to its `_meta`. */
+  readonly around?: (<A>(send: Requests.Attempt<A>, client: Service) => Effect.Effect<A, RequestError>) | undefined
 }
 
 /** How a client behaves. Its capabilities follow from the handlers that are given. */

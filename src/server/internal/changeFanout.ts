@@ -10,7 +10,6 @@ import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import { Bus } from "../../core/Bus.ts"
 import type * as Registry from "../../core/Registry.ts"
-import type { Identity } from "../../core/Transport.ts"
 import { changeOf, topicOf } from "../../protocol/internal/changes.ts"
 import type * as Wire from "../../protocol/Wire.ts"
 
@@ -24,7 +23,7 @@ export interface Subscriber {
 
 export interface ChangeFanout {
   readonly subscriber: (
-    identity: () => Identity | undefined,
+    who: () => Registry.Subscriber,
     send: (change: Wire.Change) => Effect.Effect<void, unknown>
   ) => Subscriber
 }
@@ -34,7 +33,9 @@ const BusMessage = Schema.fromJsonString(
   Schema.Struct({ from: Schema.String, topic: Schema.optional(Schema.String), to: Schema.optional(Schema.Unknown) })
 )
 
-const isAmong = (to: Registry.Audience, identity: Identity | undefined): boolean => {
+const isAmong = (to: Registry.Recipients, subscriber: Registry.Subscriber): boolean => {
+  if (typeof to === "function") return to(subscriber)
+  const { identity } = subscriber
   if (identity === undefined) return false
   if ("subject" in to) return identity.subject === to.subject
   // JSON drops a claim that is undefined by mistake, and what is left of it must not mean everyone.
@@ -43,7 +44,7 @@ const isAmong = (to: Registry.Audience, identity: Identity | undefined): boolean
 }
 
 /** One subscriber's interest in one topic. */
-type Offer = (to?: Registry.Audience) => void
+type Offer = (to?: Registry.Recipients) => void
 
 /** A topic, and for a URI the spelling that its template gives it, unless that could be another entry's for someone. */
 const spellingsOf = (registry: Registry.Service, topic: string): ReadonlyArray<string> => {
@@ -75,7 +76,7 @@ export const make: (registry: Registry.Service, serverName: string) => Effect.Ef
     /** Until a subscriber is verified, an audience is a sign that the server lacks a Verifier. */
     let mayWarn = true
 
-    const deliver = (topic: string | undefined, to?: Registry.Audience): void => {
+    const deliver = (topic: string | undefined, to?: Registry.Recipients): void => {
       if (byTopic.size === 0) return
       const topics = topic === undefined ? [...byTopic.keys()] : spellingsOf(registry, topic)
       const offers =
@@ -83,15 +84,16 @@ export const make: (registry: Registry.Service, serverName: string) => Effect.Ef
           ? byTopic.get(topics[0]!)
           : new Set(topics.flatMap((each) => [...(byTopic.get(each) ?? [])]))
       offers?.forEach((offer) => offer(to))
-      if (to && offers?.size && mayWarn) {
+      if (typeof to === "object" && offers?.size && mayWarn) {
         mayWarn = false
         fork(Effect.logWarning(unverified))
       }
     }
-    const publish = (topic: string | undefined, to?: Registry.Audience): void => {
+    const publish = (topic: string | undefined, to?: Registry.Recipients): void => {
       deliver(topic, to)
       // While the bus is down this is lost, and `onGap` makes up for it.
-      if (bus) fork(Effect.ignore(bus.publish(channel, JSON.stringify({ from: self, topic, to }))))
+      if (bus && typeof to !== "function")
+        fork(Effect.ignore(bus.publish(channel, JSON.stringify({ from: self, topic, to }))))
     }
 
     const changedLists = new Set<string>()
@@ -110,7 +112,7 @@ export const make: (registry: Registry.Service, serverName: string) => Effect.Ef
     }
     if (bus) yield* bus.subscribe(channel, { onMessage, onGap: () => publish(undefined) })
 
-    const subscriber: ChangeFanout["subscriber"] = (identity, send) => {
+    const subscriber: ChangeFanout["subscriber"] = (who, send) => {
       /** Each topic, with the way to stop following it. */
       const followed = new Map<string, () => void>()
       let isSending = false
@@ -125,8 +127,8 @@ export const make: (registry: Registry.Service, serverName: string) => Effect.Ef
           waiting?.delete(next)
           return sendFrom(next)
         })
-      const offer = (topic: string, to?: Registry.Audience): void => {
-        if (to && !isAmong(to, identity())) return
+      const offer = (topic: string, to?: Registry.Recipients): void => {
+        if (to && !isAmong(to, who())) return
         if (isSending) return void (waiting ??= new Set()).add(topic)
         isSending = true
         fork(sendFrom(topic))
@@ -148,7 +150,7 @@ export const make: (registry: Registry.Service, serverName: string) => Effect.Ef
       return {
         refresh: () => followed.forEach((_, topic) => offer(topic)),
         follow: (topics) => {
-          if (identity()) mayWarn = false
+          if (who().identity) mayWarn = false
           const wanted = new Set(topics)
           for (const [topic, remove] of followed) if (!wanted.has(topic)) remove()
           for (const topic of wanted) if (!followed.has(topic)) followed.set(topic, add(topic))

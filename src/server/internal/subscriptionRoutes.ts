@@ -80,7 +80,11 @@ export const make = (
 ): Subscriptions => {
   const sessionOf = memoise((connection: Connection): Session => {
     const subscriber = fanout.subscriber(
-      () => connection.link.identity,
+      () => ({
+        link: connection.link,
+        identity: connection.link.identity,
+        capabilities: connection.state?.capabilities ?? {}
+      }),
       (change) => Changes.send(change, (method, params) => connection.notify(method, params))
     )
     const session = { subscriber, scopes: new Map<string, Scope.Closeable>() }
@@ -151,7 +155,7 @@ export const make = (
       // Following begins first, so that no change is lost, but nothing may overtake the acknowledgement.
       const acknowledged = yield* Deferred.make<void>()
       const subscriber = fanout.subscriber(
-        () => call.caller.identity,
+        () => call.caller,
         (change) => {
           const send = Changes.send(change, (method, params) => call.notify(method, params, meta))
           return Deferred.isDoneUnsafe(acknowledged) ? send : Effect.andThen(Deferred.await(acknowledged), send)
