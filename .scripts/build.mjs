@@ -45,7 +45,10 @@ const { output } = await library.write({
   chunkFileNames: "chunks/[name].js",
   comments: { jsdoc: false },
   codeSplitting: {
-    groups: [group("engine", ["core", "definition", "internal", "protocol", "schema"]), group("server", ["server"])]
+    groups: [
+      group("engine", ["core", "definition", "internal", "protocol", "schema"]),
+      group("server", ["extension", "server"])
+    ]
   }
 })
 

@@ -13,7 +13,7 @@ export * as Middleware from "./server/Middleware.ts"
 export * as Prompt from "./server/Prompt.ts"
 export * as Resource from "./server/Resource.ts"
 export * as Tool from "./server/Tool.ts"
-export * as Tools from "./server/Tools.ts"
+export * as Tools from "./extension/Tools.ts"
 
 // What a handler can use
 export { Call } from "./core/Call.ts"
@@ -34,7 +34,7 @@ export { ProtocolError, type RequestError, ToolError, TransportError } from "./p
 // The four services, and the two that replicas share
 export { Bus } from "./core/Bus.ts"
 export { Codec } from "./core/Codec.ts"
-export * as Extension from "./server/Extension.ts"
+export * as Extension from "./extension/Extension.ts"
 export * as Hooks from "./core/Hooks.ts"
 export { Registry } from "./core/Registry.ts"
 export { type Serving, Session } from "./core/Session.ts"

@@ -7,12 +7,12 @@ import * as Layer from "effect/Layer"
 import type { Extension } from "../client/Client.ts"
 import { Call } from "../core/Call.ts"
 import type * as Wire from "../protocol/Wire.ts"
-import { mapTools } from "../server/internal/mapTools.ts"
+import { mapTools } from "../extension/internal/mapTools.ts"
 import type { Middleware } from "../server/Middleware.ts"
 import * as Resource from "../server/Resource.ts"
-import { type Audience, appsClient, mimeType, showsViews, withUi } from "../protocol/internal/uiMeta.ts"
+import { type Audience, appsClient, mimeType, showsViews, withUi } from "../extension/internal/uiMeta.ts"
 
-export { type Audience, isVisibleTo, mimeType, viewOf } from "../protocol/internal/uiMeta.ts"
+export { type Audience, isVisibleTo, mimeType, viewOf } from "../extension/internal/uiMeta.ts"
 
 /** The origins that a view may reach. By default it reaches none. */
 export interface ContentPolicy {

@@ -150,9 +150,7 @@ const encodeCall: Service["encodeCall"] = (method, params, { id, meta, revision 
   const json = encodeValue(method.name, method.params, method.fitParams?.(params, revision) ?? params)
   const whole = meta ? Object.assign({}, json, { _meta: json._meta ? { ...json._meta, ...meta } : meta }) : json
   const head = id === undefined ? "" : `"id":${JsonText.printId(id)},`
-  return JsonText.oneLine(
-    `{"jsonrpc":"2.0",${head}"method":${nameOf(method)},"params":${Json.stringify(whole)}}`
-  )
+  return JsonText.oneLine(`{"jsonrpc":"2.0",${head}"method":${nameOf(method)},"params":${Json.stringify(whole)}}`)
 }
 
 const printResult = <P, R>(

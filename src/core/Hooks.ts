@@ -12,7 +12,7 @@ import type * as Wire from "../protocol/Wire.ts"
 import { Call } from "./Call.ts"
 import type { Connection, Control, RequestOptions } from "./Connection.ts"
 import { hooksPrefix, passOn } from "./internal/provided.ts"
-import { serverHooks } from "./internal/usage.ts"
+import { serverHooks } from "../internal/usage.ts"
 import type { Identity } from "./Transport.ts"
 
 export type { Control, Outcome }

@@ -102,7 +102,7 @@ export const wrap = <R = never, E = never>(
 ): Failing<E, R> => {
   const run = withoutCallSite(around)
   return decorate({
-    around: (next, target) => run(target.kind === "tools" ? Effect.flatMap(next, failIfError) as never : next, target)
+    around: (next, target) => run(target.kind === "tools" ? (Effect.flatMap(next, failIfError) as never) : next, target)
   })
 }
 

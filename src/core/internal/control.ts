@@ -67,7 +67,9 @@ export class RequestControl implements Control {
       const progressToken = (this.params as Wire.WithMeta)._meta?.progressToken
       const isFollowed =
         typeof progressToken === "string" || typeof progressToken === "number" || typeof progressToken === "bigint"
-      return due && isFollowed ? this.notify(Methods.Progress, { progressToken, progress, total: due.total, message }) : Effect.void
+      return due && isFollowed
+        ? this.notify(Methods.Progress, { progressToken, progress, total: due.total, message })
+        : Effect.void
     })
   }
 

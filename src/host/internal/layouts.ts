@@ -5,7 +5,7 @@ import { dirname, resolve } from "node:path"
 import * as Predicate from "effect/Predicate"
 import type { JsonObject } from "../../protocol/Wire.ts"
 import { asSchema as asObject } from "../../schema/JsonSchema.ts"
-import { matches } from "../../server/Tools.ts"
+import { matches } from "../../extension/Tools.ts"
 
 /** A server's entry, not yet checked. */
 export interface Found {

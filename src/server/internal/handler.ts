@@ -113,7 +113,10 @@ const undeclared = onOwnError(
 
 /** Runs a handler that declares no failure: a method's, or one among `toLayer`'s options. */
 export const serveBare = <A>(provide: Provide, effect: () => Effect.Effect<A, unknown, unknown>): Work<A> =>
-  Effect.catchCause(provide(() => effect()), undeclared)
+  Effect.catchCause(
+    provide(() => effect()),
+    undeclared
+  )
 
 /** The most suggestions that MCP allows in one answer. */
 const maxSuggestions = 100

@@ -19,7 +19,7 @@ import type { Engine } from "./engine.ts"
 import { InboundDriver, type Owner } from "./inboundDriver.ts"
 import * as LinkReply from "./linkReply.ts"
 import { type Caller, OutboundDriver } from "./outboundDriver.ts"
-import { Table } from "./table.ts"
+import { Table } from "../../../internal/table.ts"
 
 /** The ordinary end of a link. It is made once, as HTTP closes a link for each request. */
 const closed = TransportError.of("Closed", "The connection is closed")

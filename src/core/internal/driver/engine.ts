@@ -12,7 +12,7 @@ import type * as Codec from "../../Codec.ts"
 import type { Role } from "../../Connection.ts"
 import type { Hooks, Outcome, Received } from "../../Hooks.ts"
 import type { ExchangeReply } from "../../Transport.ts"
-import { Bag } from "../bag.ts"
+import { Bag } from "../../../internal/bag.ts"
 
 type HookName = Exclude<keyof Hooks, "forServer">
 type AnyFiber = Fiber.Fiber<unknown, unknown>

@@ -21,7 +21,7 @@ import type { ExchangeReply, Frame } from "../../Transport.ts"
 import { RequestControl, type Serving } from "../control.ts"
 import type { Engine } from "./engine.ts"
 import type { OutboundDriver } from "./outboundDriver.ts"
-import type { Table } from "./table.ts"
+import type { Table } from "../../../internal/table.ts"
 
 /** Whether the answer to a crash tells its cause too. Only the test client sets it, as a cause can hold secrets. */
 export const RevealCauses: Context.Reference<boolean> = Context.Reference("mcp-effect/RevealCauses", {

@@ -23,7 +23,7 @@ import { type Connection, defaultTimeout, type RequestOptions } from "../../Conn
 import type { Passing } from "../../Hooks.ts"
 import type { Frame, Outgoing, Reply } from "../../Transport.ts"
 import type { Engine } from "./engine.ts"
-import { Table } from "./table.ts"
+import { Table } from "../../../internal/table.ts"
 
 /** What the calls need of their connection. */
 export interface Caller extends Connection {

@@ -3,7 +3,7 @@
  * it. A transport without a Verifier would then serve anyone, where its author meant to guard it.
  */
 import * as Effect from "effect/Effect"
-import * as Usage from "../../../../core/internal/usage.ts"
+import * as Usage from "../../../../internal/usage.ts"
 import type { Accept } from "../../../../core/Transport.ts"
 
 export const misplaced =

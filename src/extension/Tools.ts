@@ -10,7 +10,7 @@ import type { ProtocolError } from "../protocol/Errors.ts"
 import type * as Wire from "../protocol/Wire.ts"
 import { listsArgument, requiresArgument, withoutArguments } from "./internal/toolArguments.ts"
 import { type Expectation, mapTools } from "./internal/mapTools.ts"
-import type { Middleware } from "./Middleware.ts"
+import type { Middleware } from "../server/Middleware.ts"
 
 /** Which tools are meant: a name, in which `*` stands for any text, a RegExp, a definition, or a test of the listing. */
 export type Matcher = string | RegExp | { readonly key: string } | ((tool: Wire.Tool) => boolean)
@@ -178,7 +178,13 @@ const takeArguments = (
       const supplied = Object.entries(values)
         .filter(([name]) => listsArgument(tool.listing, name))
         .map(([name, value]) => [name, Effect.isEffect(value) ? value : Effect.succeed(value)] as const)
-      return Effect.succeed(withoutArguments(tool, names, provide(() => Effect.all(Object.fromEntries(supplied)))))
+      return Effect.succeed(
+        withoutArguments(
+          tool,
+          names,
+          provide(() => Effect.all(Object.fromEntries(supplied)))
+        )
+      )
     }
   })
 }

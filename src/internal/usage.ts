@@ -8,7 +8,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
 import type * as Scope from "effect/Scope"
-import { memoise } from "../../internal/memo.ts"
+import { memoise } from "./memo.ts"
 
 /** Keeps count of one kind of guard. */
 export interface Usage {

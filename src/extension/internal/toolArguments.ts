@@ -9,7 +9,7 @@ import * as Content from "../../protocol/Content.ts"
 import { brief, ProtocolError } from "../../protocol/Errors.ts"
 import type * as Wire from "../../protocol/Wire.ts"
 import { asSchema, listOf, requiredOf, resolve } from "../../schema/JsonSchema.ts"
-import { callTool } from "./featureRoutes.ts"
+import { callTool } from "../../server/internal/featureRoutes.ts"
 import type { ToolEntry } from "./mapTools.ts"
 
 const combinators = ["allOf", "anyOf", "oneOf"] as const

@@ -2,7 +2,7 @@
  * What the Apps extension puts in capabilities and in a tool's `_meta`. The gateway and `mcp-effect/ai` read it too.
  */
 import * as Predicate from "effect/Predicate"
-import type * as Wire from "../Wire.ts"
+import type * as Wire from "../../protocol/Wire.ts"
 
 const extensionId = "io.modelcontextprotocol/ui"
 

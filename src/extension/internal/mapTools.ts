@@ -7,8 +7,8 @@ import type * as Scope from "effect/Scope"
 import { type Entries, type Kind, Registry, type Service } from "../../core/Registry.ts"
 import { memoise } from "../../internal/memo.ts"
 import type * as Wire from "../../protocol/Wire.ts"
-import type { Middleware } from "../Middleware.ts"
-import { capture, type Provide } from "./handlerServices.ts"
+import type { Middleware } from "../../server/Middleware.ts"
+import { capture, type Provide } from "../../server/internal/handlerServices.ts"
 import { renameInViews } from "./renamingView.ts"
 
 export type ToolEntry = Entries["tools"]

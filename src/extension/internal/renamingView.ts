@@ -8,7 +8,7 @@ import * as Base64 from "effect/encoding/Base64"
 import * as Result from "effect/Result"
 import { Call } from "../../core/Call.ts"
 import type { Service, Work } from "../../core/Registry.ts"
-import { mimeType } from "../../protocol/internal/uiMeta.ts"
+import { mimeType } from "./uiMeta.ts"
 import type * as Wire from "../../protocol/Wire.ts"
 
 /** How tools have been renamed. */

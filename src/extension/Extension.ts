@@ -11,13 +11,13 @@ export { cut, cutText, defaultMaxChars, textOfBlock } from "../internal/cut.ts"
 export { needsOldTask } from "../internal/needsOldTask.ts"
 export { portableName } from "../internal/portableName.ts"
 export { Abandon } from "../protocol/internal/abandon.ts"
-export { appsClient, isVisibleTo, showsViews, viewOf } from "../protocol/internal/uiMeta.ts"
+export { appsClient, isVisibleTo, showsViews, viewOf } from "./internal/uiMeta.ts"
 export { brief } from "../protocol/Errors.ts"
-export { refresh } from "./internal/extensions.ts"
-export { calledWith, callTool } from "./internal/featureRoutes.ts"
+export { refresh } from "../server/internal/extensions.ts"
+export { calledWith, callTool } from "../server/internal/featureRoutes.ts"
 export { mapTools } from "./internal/mapTools.ts"
 export { renameInViews } from "./internal/renamingView.ts"
-export { bindingOf, maxRounds, patience, Phases } from "./internal/rounds.ts"
+export { bindingOf, maxRounds, patience, Phases } from "../server/internal/rounds.ts"
 
 const byName = memoise((tools: ReadonlyArray<Entries["tools"]>) => new Map(tools.map((tool) => [tool.key, tool])))
 

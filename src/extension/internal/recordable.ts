@@ -9,8 +9,8 @@ import { isContainer } from "../../schema/internal/jsonValue.ts"
 import { placeholder } from "../../schema/internal/redaction.ts"
 import { holdsSecret, withoutSecrets } from "../../schema/internal/secretValues.ts"
 import { asSchema } from "../../schema/JsonSchema.ts"
-import type { Incoming } from "../Call.ts"
-import type { Service } from "../Registry.ts"
+import type { Incoming } from "../../core/Call.ts"
+import type { Service } from "../../core/Registry.ts"
 
 export interface Recordable {
   readonly params: Wire.JsonObject
