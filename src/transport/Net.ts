@@ -10,9 +10,11 @@ import * as FiberSet from "effect/FiberSet"
 import * as Layer from "effect/Layer"
 import type * as Schedule from "effect/Schedule"
 import * as Transport from "../core/Transport.ts"
+import { inUrl, isLoopback } from "../internal/loopback.ts"
 import { TransportError } from "../protocol/Errors.ts"
 import { fromDuplex } from "./Adapters.ts"
 import type { FrameLimit } from "./internal/pipe.ts"
+import * as VerifierUse from "./internal/verifierUse.ts"
 
 /** A Unix socket's path, or a TCP port. The default host is 127.0.0.1. */
 export type Address = { readonly path: string } | { readonly port: number; readonly host?: string | undefined }
@@ -37,7 +39,10 @@ export type Options = Address &
   FrameLimit & {
     /** The default is 1,024. */
     readonly maxConnections?: number | undefined
-    /** This transport cannot verify callers. Where a Verifier is provided, `"none"` says that it is open on purpose. */
+    /**
+     * This transport cannot verify callers. `"none"` says that it is open on purpose, which it must be to listen beyond
+     * loopback or beside a Verifier.
+     */
     readonly auth?: "none" | undefined
   }
 
@@ -51,6 +56,15 @@ const refuseVerifier = Effect.contextWith((context: Context.Context<never>) =>
       )
     : Effect.void
 )
+
+const refuseExposed = (address: Address): Effect.Effect<void> =>
+  "path" in address || address.host === undefined || isLoopback(inUrl(address.host))
+    ? Effect.void
+    : Effect.die(
+        new TypeError(
+          `Net.layer carries no credentials, so anyone who can reach "${address.host}" would be served. Use Http or WebSocket with a Verifier, or pass \`auth: "none"\` if it is meant to be open.`
+        )
+      )
 
 /**
  * Serves each connection as a session of its own.
@@ -66,8 +80,8 @@ const refuseVerifier = Effect.contextWith((context: Context.Context<never>) =>
 export const layer = (options: Options): Layer.Layer<Transport.ServerTransport | Bound, TransportError> =>
   Layer.effectContext(
     Effect.gen(function* () {
-      const ensureOpen = options.auth === "none" ? Effect.void : refuseVerifier
-      yield* ensureOpen
+      const isOpen = options.auth === "none"
+      if (!isOpen) yield* Effect.andThen(refuseExposed(options), refuseVerifier)
       const serving = yield* Deferred.make<(socket: Socket) => unknown>()
       const server = (yield* net).createServer({ allowHalfOpen: true, noDelay: true, keepAlive: true }, (socket) => {
         socket.on("error", () => socket.destroy())
@@ -80,7 +94,12 @@ export const layer = (options: Options): Layer.Layer<Transport.ServerTransport |
       })
 
       const listen = Effect.fnUntraced(function* (accept: Transport.Accept) {
-        yield* ensureOpen
+        if (!isOpen) {
+          yield* refuseVerifier
+          // A Unix socket is guarded by its file's permissions.
+          if ("port" in options) yield* VerifierUse.ensureAlike(accept, false)
+          yield* VerifierUse.ensureNoneMisplaced
+        }
         const fork = yield* FiberSet.makeRuntime()
         const serve = Effect.fnUntraced(function* (socket: Socket) {
           yield* fromDuplex(Effect.succeed(socket), {

@@ -67,6 +67,11 @@ describe("a Verifier that no transport took", () => {
       server,
       Transport.all(port, WebSocket.layer({ port: 0, auth }))
     ),
+    "given to HTTP, beside TCP": Layer.provide(
+      server,
+      Transport.all(Http.layer({ port: 0, auth }), Net.layer({ port: 0 }))
+    ),
+    "merged with a TCP server": Layer.merge(Layer.provide(server, Net.layer({ port: 0 })), auth),
     "given to TCP, which cannot use it": server.pipe(Layer.provide(Net.layer({ port: 0 })), Layer.provide(auth))
   }
 

@@ -1,6 +1,7 @@
 /**
  * Turns a request's credentials into a caller. Give one to a network transport (Streamable HTTP, SSE or WebSocket) as
- * its `auth` option, and it serves nobody else. Without one, every caller is anonymous and holds no scope.
+ * its `auth` option, and it serves nobody else. Without one, every caller is anonymous and holds no scope, and a
+ * transport that other machines may reach does not start unless it has `auth: "none"`.
  */
 import * as Context from "effect/Context"
 import * as Data from "effect/Data"
@@ -13,7 +14,7 @@ import type { Identity } from "../../core/Transport.ts"
 import type { JsonObject } from "../../protocol/Wire.ts"
 import type { Needs } from "../../server/internal/handlerTypes.ts"
 import { RequestServices, type UnverifiedRequest } from "./internal/server/requestInfo.ts"
-import { expectTaken } from "./internal/server/verifierUse.ts"
+import { expectTaken } from "../internal/verifierUse.ts"
 
 /** The credentials are missing, forged, expired or meant for another server. The caller gets 401 with this message. */
 export class InvalidToken extends Data.TaggedError("InvalidToken")<{ readonly message: string }> {}

@@ -3,8 +3,8 @@
  * it. A transport without a Verifier would then serve anyone, where its author meant to guard it.
  */
 import * as Effect from "effect/Effect"
-import * as Usage from "../../../../internal/usage.ts"
-import type { Accept } from "../../../../core/Transport.ts"
+import * as Usage from "../../internal/usage.ts"
+import type { Accept } from "../../core/Transport.ts"
 
 export const misplaced =
   "A Verifier was built, but a network transport was not given it, and so would serve anonymous callers. Pass the Verifier " +
