@@ -7,9 +7,7 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import * as Option from "effect/Option"
 import type * as Scope from "effect/Scope"
-import { Codec } from "./Codec.ts"
 import type { Connection, Control, Role } from "./Connection.ts"
 import * as Hooks from "./Hooks.ts"
 import { RequestControl, type Serving } from "./internal/control.ts"
@@ -50,14 +48,7 @@ export class Session extends Context.Service<Session, Service>()("mcp-effect/Ses
   static make({ maxInFlight = 4096 }: Options = {}): Service {
     return {
       serve: Effect.fnUntraced(function* (role) {
-        const codec = Option.getOrElse(yield* Effect.serviceOption(Codec), () => Codec.json)
-        const engine = new Engine({
-          role,
-          codec,
-          maxInFlight,
-          hooks: yield* Hooks.all,
-          context: yield* Effect.context()
-        })
+        const engine = new Engine(role, yield* Hooks.all, maxInFlight, yield* Effect.context())
         yield* Effect.addFinalizer(() => engine.stop())
         return (link: ExchangeLink) => new ConnectionDriver(engine, link)
       })
@@ -80,8 +71,8 @@ export class Session extends Context.Service<Session, Service>()("mcp-effect/Ses
 
   /** The Session that a Layer has provided, or the default. */
   static readonly current: Effect.Effect<Service> = Effect.map(
-    Effect.serviceOption(Session),
-    Option.getOrElse(() => Session.make())
+    Effect.context(),
+    Context.getOrElse(Session, () => Session.make())
   )
 
   /** For the author of another Session: the `Call` to give the handler of a request that it is serving. */

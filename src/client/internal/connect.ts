@@ -15,7 +15,6 @@ import type { RequestError } from "../../protocol/Errors.ts"
 import * as Methods from "../../protocol/Methods.ts"
 import * as Revision from "../../protocol/Revision.ts"
 import { version } from "../../internal/version.ts"
-import type * as Wire from "../../protocol/Wire.ts"
 import * as Answers from "./answers.ts"
 import * as Connector from "./connector.ts"
 import * as Features from "./features.ts"
@@ -101,16 +100,11 @@ export const connect: <R>(
     timeout,
     answer,
     maxRounds: options.maxRounds ?? 32,
-    around: extensions.reduce<Requests.Settings["around"]>(
-      (outer, { around }) =>
-        around
-          ? (send) => {
-              const inner = (more?: Wire.JsonObject) => around((own) => send({ ...more, ...own }), client)
-              return outer ? outer(inner) : inner()
-            }
-          : outer,
-      undefined
-    ),
+    around: (attempt) =>
+      extensions.reduceRight<typeof attempt>(
+        (next, { around }) => (around ? (more) => around((own) => next({ ...more, ...own }), client) : next),
+        attempt
+      )(),
     resolve: (interim, call) =>
       extensions.map(({ resolve }) => resolve?.(interim, client, call)).find((found) => found !== undefined)
   })

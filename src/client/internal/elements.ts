@@ -10,17 +10,18 @@ import * as Queue from "effect/Queue"
 import * as Stream from "effect/Stream"
 import type * as Definition from "../../definition/Definition.ts"
 import { digestWith } from "../../definition/elementDigest.ts"
+import type { RequestError } from "../../protocol/Errors.ts"
 import * as Wire from "../../protocol/Wire.ts"
 import { unreadable } from "./requests.ts"
 
 /** The elements that may wait for a slow reader. */
 const maxUnread = 65_536
 
-export const read = (
-  { collects, element, key }: Definition.Streaming<Definition.Types, unknown>,
-  call: (onReport: (report: Wire.Progress) => void) => Effect.Effect<Wire.CallToolResult, unknown>,
-  outcome: (result: Wire.CallToolResult) => Effect.Effect<unknown, unknown>
-): Stream.Stream<unknown, unknown> =>
+export const read = <T extends Definition.Types, Element, E>(
+  { collects, element, key }: Definition.Streaming<T, Element>,
+  call: (onReport: (report: Wire.Progress) => void) => Effect.Effect<Wire.CallToolResult, RequestError>,
+  outcome: (result: Wire.CallToolResult) => Effect.Effect<unknown, E>
+): Stream.Stream<Element, E | RequestError> =>
   Stream.unwrap(
     Effect.gen(function* () {
       const texts = yield* Queue.dropping<string, Cause.Done>(maxUnread)
@@ -28,7 +29,7 @@ export const read = (
       let digest = 0
       let hasGap = false
       /** Kept only where the result lists them all anyway. */
-      const given: Array<unknown> = []
+      const given: Array<Element> = []
       const onReport = ({ message, progress }: Wire.Progress): void => {
         if (progress <= received || hasGap) return
         if (progress === received + 1 && message !== undefined && Queue.offerUnsafe(texts, message)) {
@@ -50,9 +51,9 @@ export const read = (
           if (typeof count === "number" && count <= received) return yield* restarted
           return yield* unreadable(key, `the elements after the first ${received} were lost, or the tool started over`)
         }
-        const all = value as ReadonlyArray<unknown>
+        const all = value as ReadonlyArray<Element>
         // Both are written here, since the server's schema may have fields that ours drops.
-        const textsOf = (elements: ReadonlyArray<unknown>): Effect.Effect<string, unknown> =>
+        const textsOf = (elements: ReadonlyArray<Element>): Effect.Effect<string, RequestError> =>
           Effect.mapBoth(Effect.forEach(elements, element.write), {
             onSuccess: (written) => JSON.stringify(written),
             onFailure: (why) => unreadable(key, why)

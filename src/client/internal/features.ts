@@ -82,13 +82,14 @@ export interface Features {
 }
 
 type Any = Definition.Types
+type Called = Effect.Effect<Wire.CallToolResult, RequestError>
 
 const invalid = (key: string, why: string): ProtocolError =>
   ProtocolError.of("InvalidParams", `Invalid arguments for ${key}: ${why}`)
 
 /** Arguments that break their schema are refused here, as the server would refuse them. */
-export const encodeArguments = <Result>(
-  { input, key }: Definition.Definition<Any, Result>,
+export const encodeArguments = <T extends Any, Result>(
+  { input, key }: Definition.Definition<T, Result>,
   args: unknown
 ): Effect.Effect<Wire.JsonObject, ProtocolError> =>
   Effect.mapErrorEager(input.encode(args ?? {}) as Effect.Effect<Wire.JsonObject, string>, (why) => invalid(key, why))
@@ -113,11 +114,12 @@ export const toolOutcome = <T extends Any>(
     : decode(tool, result)
 
 /** A resource's or a prompt's declared failure travels in a JSON-RPC error. */
-const outcome = <Result>(
-  definition: Definition.Definition<Any, Result>,
-  request: Effect.Effect<Result, RequestError>
-): Effect.Effect<unknown, unknown> =>
-  Effect.matchEffect(request, {
+const outcome = <T extends Any, P, Result>(
+  definition: Definition.Definition<T, Result>,
+  send: Send,
+  ...[method, params, options]: [Methods.Request<P, Result>, P, CallOptions | undefined]
+): Effect.Effect<T["received"], T["failure"] | RequestError> =>
+  Effect.matchEffect(send(method, params, { ...options, inputSchema: definition.input.jsonSchema }), {
     onSuccess: (result) => decode(definition, result),
     onFailure: (error) =>
       Definition.readFailure(definition.failure, error._tag === "ProtocolError" && error.reason.data, error)
@@ -125,14 +127,15 @@ const outcome = <Result>(
 
 /** Reads a resource through its definition. */
 export const readTyped =
-  (send: Send) =>
-  (resource: Definition.Resource<Any>, params: unknown, options?: CallOptions): Effect.Effect<unknown, unknown> =>
+  (send: Send): Features["read"] =>
+  (resource, ...[params, options]) =>
     encodeArguments(resource, params).pipe(
       Effect.flatMap((json) => Effect.mapError(resource.expand(json), (why) => invalid(resource.key, why))),
-      Effect.flatMap((uri) =>
-        outcome(resource, send(Methods.ReadResource, { uri }, { ...options, inputSchema: resource.input.jsonSchema }))
-      )
+      Effect.flatMap((uri) => outcome(resource, send, Methods.ReadResource, { uri }, options))
     )
+
+const referenceTo = ({ _tag, key }: { readonly _tag: string; readonly key: string }): Wire.CompleteParams["ref"] =>
+  _tag === "Prompt" ? { type: "ref/prompt", name: key } : { type: "ref/resource", uri: key }
 
 const checkOf = memoise((schema: Wire.JsonObject) => Validator.peer(schema))
 
@@ -151,28 +154,16 @@ export const make = (connector: Connector, send: Send): Features & { readonly re
   // The tools as last listed, for their header annotations and output schemas.
   const known = new Map<string, Wire.Tool>()
 
-  const stream: Features["stream"] = (list, options) => {
-    const items = Lists.stream(connector, send, list, options)
-    if (list !== "tools") return items
-    const remember = (tool: Wire.Tool): unknown => known.set(tool.name, tool)
-    return Stream.mapArray(
-      Stream.onStart(
-        items,
-        Effect.sync(() => known.clear())
-      ),
-      (page) => {
-        ;(page as ReadonlyArray<Wire.Tool>).forEach(remember)
-        return page
-      }
-    )
-  }
+  const stream: Features["stream"] = (list, options) =>
+    Stream.suspend(() => {
+      const items = Lists.stream(connector, send, list, options)
+      if (list !== "tools") return items
+      known.clear()
+      return Stream.map(items, (tool) => (known.set(tool.name, tool as Wire.Tool), tool))
+    })
   const list: Features["list"] = (name, options) => Stream.runCollect(stream(name, options))
 
-  const sendCall = (
-    params: Wire.CallParams,
-    options?: SendOptions,
-    own?: () => Wire.JsonObject
-  ): Effect.Effect<Wire.CallToolResult, RequestError> => {
+  const sendCall = (params: Wire.CallParams, options?: SendOptions, own?: () => Wire.JsonObject): Called => {
     const mirrors = (): ReadonlyArray<McpHeaders.Mirror> => {
       const schema = known.get(params.name)?.inputSchema ?? own?.()
       return schema ? McpHeaders.ofArguments(schema, params.arguments) : []
@@ -190,79 +181,41 @@ export const make = (connector: Connector, send: Send): Features & { readonly re
       Effect.flatMapEager(problemWith(known.get(name), result), (problem) => {
         if (problem === undefined) return Effect.succeed(result)
         // The listing may be out of date. The tool has run by now, so a failure to list must not look like a refusal.
-        const recheck = Effect.andThen(
-          list("tools"),
-          Effect.suspend(() => problemWith(known.get(name), result))
-        )
-        return Effect.flatMap(
-          Effect.orElseSucceed(recheck, () => problem),
-          (still) => (still ? Effect.fail(unreadable(name, still)) : Effect.succeed(result))
+        return list("tools").pipe(
+          Effect.flatMap(() => problemWith(known.get(name), result)),
+          Effect.orElseSucceed(() => problem),
+          Effect.flatMap((still) => (still ? Effect.fail(unreadable(name, still)) : Effect.succeed(result)))
         )
       })
     )
 
-  const call = (tool: Definition.Tool<Any>, args: unknown, options?: CallOptions): Effect.Effect<unknown, unknown> =>
+  const sendTyped = <T extends Any>(tool: Definition.Tool<T>, args: unknown, options?: SendOptions): Called =>
     Effect.flatMapEager(encodeArguments(tool, args), (json) =>
-      Effect.flatMap(sendCall({ name: tool.key, arguments: json }, options, tool.input.jsonSchema), (result) =>
-        toolOutcome(tool, result)
-      )
-    )
-
-  const callStream = (
-    tool: Definition.Streaming<Any, unknown>,
-    args: unknown,
-    options?: CallOptions
-  ): Stream.Stream<unknown, unknown> =>
-    Elements.read(
-      tool,
-      (onReport) =>
-        Effect.flatMap(encodeArguments(tool, args), (json) =>
-          sendCall(
-            { name: tool.key, arguments: json },
-            { maxTimeout: Infinity, ...options, onProgress: undefined, onReport },
-            tool.input.jsonSchema
-          )
-        ),
-      (result) => toolOutcome(tool, result)
-    )
-
-  const prompt = (
-    definition: Definition.Prompt<Any>,
-    args: unknown,
-    options?: CallOptions
-  ): Effect.Effect<unknown, unknown> =>
-    Effect.flatMap(encodeArguments(definition, args), (json) =>
-      outcome(
-        definition,
-        send(
-          Methods.GetPrompt,
-          { name: definition.key, arguments: json },
-          { ...options, inputSchema: definition.input.jsonSchema }
-        )
-      )
+      sendCall({ name: tool.key, arguments: json }, options, tool.input.jsonSchema)
     )
 
   return {
-    call: call as Features["call"],
-    callStream: callStream as Features["callStream"],
-    read: readTyped(send) as Features["read"],
-    prompt: prompt as Features["prompt"],
+    call: (tool, ...[args, options]) =>
+      Effect.flatMap(sendTyped(tool, args, options), (result) => toolOutcome(tool, result)),
+    callStream: (tool, ...[args, options]) =>
+      Elements.read(
+        tool,
+        (onReport) => sendTyped(tool, args, { maxTimeout: Infinity, ...options, onProgress: undefined, onReport }),
+        (result) => toolOutcome(tool, result)
+      ),
+    read: readTyped(send),
+    prompt: (prompt, ...[args, options]) =>
+      Effect.flatMap(encodeArguments(prompt, args), (json) =>
+        outcome(prompt, send, Methods.GetPrompt, { name: prompt.key, arguments: json }, options)
+      ),
     callTool,
     list,
     stream,
     readResource: (uri, options) => send(Methods.ReadResource, { uri }, options),
     getPrompt: (name, args = {}, options) => send(Methods.GetPrompt, { name, arguments: args }, options),
     complete: (of, argument, args) => {
-      const ref: Wire.CompleteParams["ref"] =
-        "type" in of
-          ? of
-          : of._tag === "Prompt"
-            ? { type: "ref/prompt", name: of.key }
-            : { type: "ref/resource", uri: of.key }
-      return Effect.map(
-        send(Methods.Complete, { ref, argument, context: args && { arguments: args } }),
-        (result) => result.completion
-      )
+      const params = { ref: "type" in of ? of : referenceTo(of), argument, context: args && { arguments: args } }
+      return Effect.map(send(Methods.Complete, params), (result) => result.completion)
     },
     request: ((method, params, options) =>
       method.name === Methods.CallTool.name

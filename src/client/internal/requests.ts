@@ -14,7 +14,7 @@ import * as Tracer from "effect/Tracer"
 import type { RequestOptions } from "../../core/Connection.ts"
 import { brief, ProtocolError, type RequestError, TransportError } from "../../protocol/Errors.ts"
 import { Abandon } from "../../protocol/internal/abandon.ts"
-import type * as Methods from "../../protocol/Methods.ts"
+import * as Methods from "../../protocol/Methods.ts"
 import * as Validator from "../../schema/Validator.ts"
 import * as Wire from "../../protocol/Wire.ts"
 import type { Connector } from "./connector.ts"
@@ -50,7 +50,8 @@ export type Send = <P, R>(
 export type Attempt<A> = (more?: Wire.JsonObject) => Effect.Effect<A, RequestError>
 
 export interface Settings {
-  readonly around?: (<A>(send: Attempt<A>) => Effect.Effect<A, RequestError>) | undefined
+  /** Has the extensions wrap a request of `tools/call`. */
+  readonly around: <A>(attempt: Attempt<A>) => Effect.Effect<A, RequestError>
   readonly timeout: Duration.Input
   readonly maxRounds: number
   readonly answer: (questions: Wire.Questions) => Effect.Effect<Wire.JsonObject, ProtocolError>
@@ -113,7 +114,6 @@ export const make =
   (connector: Connector, settings: Settings): Send =>
   <P, R>(method: Methods.Request<P, R>, params: P, options: SendOptions = {}) => {
     const { inputSchema, maxTimeout, meta, mirrors, onNotification, timeout = settings.timeout } = options
-    const around = method.name === "tools/call" ? settings.around : undefined
     const decode = <A>(shape: Validator.Validator<A>, json: unknown): Effect.Effect<A, TransportError> =>
       Effect.mapError(shape.decode(json), (why) => unreadable(method.name, why))
 
@@ -140,7 +140,9 @@ export const make =
               onInterim: Unfinished.of
             })
           )
-        const once = Effect.suspend(() => (around ? around(attempt) : attempt()))
+        const once = Effect.suspend(() =>
+          method.name === Methods.CallTool.name ? settings.around(attempt) : attempt()
+        )
         // What follows an interim result is outside the repeat, and cannot promise that the call has done nothing.
         const onSuccess = (answer: R | Unfinished): Effect.Effect<R, RequestError> => {
           if (!(answer instanceof Unfinished)) return Effect.succeed(answer)

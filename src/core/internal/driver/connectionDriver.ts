@@ -54,9 +54,9 @@ export class ConnectionDriver implements Owner, Caller, Admission.Situation<Requ
     this.defaultRevision = link.defaultRevision
     this.maxInFlight = engine.maxInFlight
     this.decode = engine.codec.decodeValue
-    for (const hook of engine.hooks.onConnection) {
-      const fiber = engine.forkLogged(() => hook(this))
-      if (fiber.pollUnsafe() === undefined) this.onEnd(() => fiber.interruptUnsafe())
+    for (const { onConnection } of engine.hooks) {
+      const fiber = onConnection && engine.forkLogged(() => onConnection(this))
+      if (fiber && fiber.pollUnsafe() === undefined) this.onEnd(() => fiber.interruptUnsafe())
     }
   }
 
@@ -87,19 +87,12 @@ export class ConnectionDriver implements Owner, Caller, Admission.Situation<Requ
       const decoded = this.engine.codec.decode(frame)
       if (!("_tag" in decoded)) return this.admitBatch(decoded, frame, reply)
       // An error in a call's own exchange is about that call, whatever id it names.
-      this.admit(
-        exchange !== undefined && decoded._tag === "Error" ? { ...decoded, id: exchange } : decoded,
-        frame,
-        reply
-      )
+      const isAboutCall = exchange !== undefined && decoded._tag === "Error"
+      this.admit(isAboutCall ? { ...decoded, id: exchange } : decoded, frame, reply)
     } catch (defect) {
       // This runs in a transport's callback, where a throw would end the process and with it every other peer.
       this.reject(this.broke(defect), reply)
     }
-  }
-
-  receiveFor(id: number, frame: Frame): void {
-    this.receive(frame, undefined, id)
   }
 
   tooLarge(excerpt: string, limit: number, reply: ExchangeReply = this.linkReply): void {
@@ -158,23 +151,11 @@ export class ConnectionDriver implements Owner, Caller, Admission.Situation<Requ
     reply.end(undefined)
   }
 
-  private reject(
-    { error, id, notRun, revision }: Admission.Reject,
-    reply: ExchangeReply,
-    message?: Message.Message
-  ): void {
+  private reject(decision: Admission.Reject, reply: ExchangeReply, message?: Message.Message): void {
+    const { error, id, notRun, revision } = decision
     if (message?._tag === "Request") {
-      const { method, params } = message
-      const identity = reply.identity ?? this.link.identity
-      const request = {
-        id: message.id,
-        method,
-        params,
-        connection: this,
-        version: revision?.version,
-        identity,
-        call: undefined
-      }
+      const { _tag, ...said } = message
+      const request = { ...said, connection: this, version: revision?.version, call: undefined }
       this.engine.report(request, { _tag: "Error", error, notRun }, reply)
     }
     reply.end(this.engine.codec.encodeError(error, id, revision ?? this.revision, notRun), { error, revision })
@@ -196,9 +177,9 @@ export class ConnectionDriver implements Owner, Caller, Admission.Situation<Requ
     if (decoded._tag === "Failure") return this.warn(`Ignored ${method}: ${Admission.explanationOf(decoded)}`)
     if (this.hearing >= maxInFlight)
       return this.warn(`Ignored ${method}: ${maxInFlight} others are still being handled`)
-    const handling = engine.hooks.hear.reduceRight(
-      (next, hook) =>
-        Effect.suspend(() => hook(next, { method, params, connection: this, version: this.revision?.version })),
+    const passing = { method, params, connection: this, version: this.revision?.version }
+    const handling = engine.hooks.reduceRight(
+      (next, { hear }) => (hear ? Effect.suspend(() => hear(next, passing)) : next),
       Effect.suspend(() => route.handle(decoded.value, this))
     )
     this.hearing++

@@ -8,13 +8,12 @@ import * as Layer from "effect/Layer"
 import * as Tracer from "effect/Tracer"
 import type * as Wire from "../../../protocol/Wire.ts"
 import { Call } from "../../Call.ts"
-import type * as Codec from "../../Codec.ts"
+import { Codec } from "../../Codec.ts"
 import type { Role } from "../../Connection.ts"
 import type { Hooks, Outcome, Received } from "../../Hooks.ts"
 import type { ExchangeReply } from "../../Transport.ts"
 import { Bag } from "../../../internal/bag.ts"
 
-type HookName = Exclude<keyof Hooks, "forServer">
 type AnyFiber = Fiber.Fiber<unknown, unknown>
 
 const reportGrace = "5 seconds"
@@ -22,20 +21,12 @@ const reportGrace = "5 seconds"
 const logged = (effect: () => Effect.Effect<void>): Effect.Effect<void> =>
   Effect.catchDefect(Effect.suspend(effect), Effect.logError)
 
-export interface Settings {
-  readonly role: Role
-  readonly codec: Codec.Service
-  readonly hooks: ReadonlyArray<Hooks>
-  readonly maxInFlight: number
-  readonly context: Context.Context<never>
-}
-
 export class Engine {
   readonly role: Role
-  readonly codec: Codec.Service
+  readonly codec: Codec["Service"]
   readonly maxInFlight: number
-  /** The hooks of each kind, outermost first. */
-  readonly hooks: { readonly [Kind in HookName]: ReadonlyArray<NonNullable<Hooks[Kind]>> }
+  /** The outermost is first. */
+  readonly hooks: ReadonlyArray<Hooks>
   /** The name and version alone, since every stateless result repeats them. */
   readonly info: Wire.Implementation
   readonly context: Context.Context<never>
@@ -43,20 +34,11 @@ export class Engine {
   private readonly reports = new Bag<AnyFiber>()
   private stopped = false
 
-  constructor({ codec, context, hooks, maxInFlight, role }: Settings) {
-    const of = <Kind extends HookName>(kind: Kind): Array<NonNullable<Hooks[Kind]>> =>
-      hooks.flatMap((each) => (each[kind] ? [each[kind]] : []))
+  constructor(role: Role, hooks: ReadonlyArray<Hooks>, maxInFlight: number, context: Context.Context<never>) {
     this.role = role
-    this.codec = codec
+    this.codec = Context.getOrElse(context, Codec, () => Codec.json)
     this.maxInFlight = maxInFlight
-    this.hooks = {
-      onConnection: of("onConnection"),
-      serve: of("serve"),
-      onOutcome: of("onOutcome"),
-      hear: of("hear"),
-      request: of("request"),
-      notify: of("notify")
-    }
+    this.hooks = hooks
     this.info = { name: role.info.name, version: role.info.version }
     // A request belongs to none of the span, the call or the Layer graph in which its server happened to be built.
     this.context = Context.omit(Tracer.ParentSpan, Call, Layer.CurrentMemoMap)(context)
@@ -80,9 +62,11 @@ export class Engine {
   }
 
   /** Tells the hooks how a request ended. One that breaks or waits holds up neither the answer nor the others. */
-  report(request: Received, outcome: Outcome, reply: ExchangeReply): void {
-    for (const hook of this.hooks.onOutcome) {
-      const fiber = Effect.runForkWith(this.contextOf(reply))(logged(() => hook(request, outcome)))
+  report(request: Omit<Received, "identity">, outcome: Outcome, reply: ExchangeReply): void {
+    for (const { onOutcome } of this.hooks) {
+      if (onOutcome === undefined) continue
+      const received = { ...request, identity: reply.identity ?? request.connection.link.identity }
+      const fiber = Effect.runForkWith(this.contextOf(reply))(logged(() => onOutcome(received, outcome)))
       if (fiber.pollUnsafe() === undefined) fiber.addObserver(this.reports.add(fiber))
     }
   }

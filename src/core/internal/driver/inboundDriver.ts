@@ -68,11 +68,10 @@ export class InboundDriver implements Serving {
   run(params: unknown): void {
     const { call, connection, reply } = this
     const { engine } = connection
-    let handler = Effect.suspend(() => this.route.handle(params, call))
-    for (let at = engine.hooks.serve.length - 1; at >= 0; at--) {
-      const next = handler
-      handler = Effect.suspend(() => engine.hooks.serve[at]!(next, call))
-    }
+    const handler = engine.hooks.reduceRight(
+      (next, { serve }) => (serve ? Effect.suspend(() => serve(next, call)) : next),
+      Effect.suspend(() => this.route.handle(params, call))
+    )
     const context = Context.add(engine.contextOf(reply), Call, call)
     const outer = connection.starting
     connection.starting = this
@@ -168,14 +167,8 @@ export class InboundDriver implements Serving {
 
   private report(outcome: Inbound.Outcome): void {
     const { call, connection, reply } = this
-    if (connection.engine.hooks.onOutcome.length === 0) return
     const { id, method, params, revision } = call
-    const identity = reply.identity ?? connection.link.identity
-    connection.engine.report(
-      { id, method, params, connection, version: revision.version, identity, call },
-      outcome,
-      reply
-    )
+    connection.engine.report({ id, method, params, connection, version: revision.version, call }, outcome, reply)
   }
 
   /** Waits until the request has been answered or cancelled. */

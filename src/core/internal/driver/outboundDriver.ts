@@ -30,12 +30,15 @@ export interface Caller extends Connection {
   readonly engine: Engine
   readonly lifecycle: Lifecycle.State
   readonly revision: Revision.Revision | undefined
-  /** Takes a frame that came in the exchange of this call. */
-  readonly receiveFor: (id: number, frame: Frame) => void
+  /** `exchange` is the id of the call in whose exchange the frame came. */
+  readonly receive: (frame: Frame, reply?: Reply, exchange?: number) => void
 }
 
 /** Gives the reply of the request that a call is made in, for as long as that is open. */
 type During = () => Reply | undefined
+
+type Send<X, A, E> = (given: X) => Effect.Effect<A, E>
+type Named = { readonly name: string }
 
 interface Entry {
   readonly id: number
@@ -83,10 +86,7 @@ export class OutboundDriver {
         const frame = this.engine.codec.encodeCall(method, params, { revision, meta: added })
         return link.send(frame, () => this.outgoing(McpHeaders.ofRequest(method, params)))
       })
-    return this.engine.hooks.notify.reduceRight<typeof send>(
-      (next, hook) => (added) => Effect.suspend(() => hook(next, added, this.passing(method, params))),
-      send
-    )(meta)
+    return this.hooked("notify", send, method, params)(meta)
   }
 
   request<P, R>(
@@ -107,10 +107,7 @@ export class OutboundDriver {
           return Effect.sync(() => this.step(entry, { _tag: "Interrupt" }))
         })
       )
-    return this.engine.hooks.request.reduceRight<typeof send>(
-      (next, hook) => (changed) => Effect.suspend(() => hook(next, changed, this.passing(method, params))),
-      send
-    )(options)
+    return this.hooked("request", send, method, params)(options)
   }
 
   /** A sleep is a call that is never sent, so that the same pauses stop its clock. Its id is negative. */
@@ -167,16 +164,31 @@ export class OutboundDriver {
     const { revision } = this.connection
     const handshake = entry?.method.name === Methods.Initialize.name
     const receive = (frame: Frame): boolean => {
-      this.connection.receiveFor(entry!.id, frame)
+      this.connection.receive(frame, undefined, entry!.id)
       return entry!.state._tag === "Settled"
     }
     const headers = revision && !handshake ? McpHeaders.write(revision, mirrors) : {}
     return { revision, headers, handshake, receive: entry && receive }
   }
 
-  private passing({ name }: { readonly name: string }, params: unknown): Passing {
+  /** A way to send, within the hooks of its kind. They may change its one argument. */
+  private hooked<X, A, E>(
+    kind: "request" | "notify",
+    send: Send<X, A, E>,
+    { name }: Named,
+    params: unknown
+  ): Send<X, A, E> {
     const { connection } = this
-    return { method: name, params: params as Wire.JsonObject, connection, version: connection.revision?.version }
+    return this.engine.hooks.reduceRight((next, hooks) => {
+      const hook = hooks[kind] as ((next: Send<X, A, E>, given: X, sent: Passing) => Effect.Effect<A, E>) | undefined
+      const sent = {
+        method: name,
+        params: params as Wire.JsonObject,
+        connection,
+        version: connection.revision?.version
+      }
+      return hook ? (given) => Effect.suspend(() => hook(next, given, sent)) : next
+    }, send)
   }
 
   // ---- Events
