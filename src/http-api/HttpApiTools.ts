@@ -15,6 +15,7 @@ import type * as Definition from "../definition/Definition.ts"
 import type { Details } from "../internal/appRequest.ts"
 import * as FlatInput from "../internal/flatInput.ts"
 import { methodHints } from "../internal/methodHints.ts"
+import { ensureNoneMissed } from "../internal/routerMiddleware.ts"
 import type { JsonObject } from "../protocol/Wire.ts"
 import type { Needs } from "../server/internal/handlerTypes.ts"
 import type * as Validator from "../schema/Validator.ts"
@@ -123,6 +124,14 @@ export const make = <
     derive(api as never, choice, name, fixedParams)
   ) as never
 
+const unguarded =
+  "The app has router middleware that HttpApiTools.layer was not given, so a tool could call an endpoint without the " +
+  "guard that REST has. Provide the middleware's Layer to the tools too."
+
+const checkMiddleware = Layer.fresh(
+  Layer.effectDiscard(Effect.contextWith((own: Context.Context<never>) => ensureNoneMissed(own, unguarded)))
+)
+
 /**
  * Serves the tools for as long as the Layer lives. It needs the handlers of their groups, as `HttpApiBuilder.group`
  * provides them. Each call is a request to the endpoint's own route, with the headers of the MCP request.
@@ -158,7 +167,7 @@ export const layer = <Tools extends { readonly [name: string]: Servable<unknown>
         )
       )
     )
-  return Layer.mergeAll(Layer.empty, ...Object.values(tools).map((tool) => serve(tool as Untyped)))
+  return Layer.mergeAll(options.ignoreOtherMiddleware ? Layer.empty : checkMiddleware, ...Object.values(tools).map((tool) => serve(tool as Untyped)))
 }
 
 /** A Layer's needs, with those that Effect expects from a router as those of any tool's handler. */

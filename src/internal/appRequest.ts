@@ -19,6 +19,11 @@ export interface Options<R = never> {
    * is how a call gets its credentials. An Effect runs for each call.
    */
   readonly headers?: Secrets.Named | Effect.Effect<Secrets.Named, ToolError, R> | undefined
+  /**
+   * Says that the router middleware which these tools lack is meant only for other routes. Without this, an app that
+   * has such middleware does not start.
+   */
+  readonly ignoreOtherMiddleware?: boolean | undefined
 }
 
 /** These describe the MCP message, its connection or its span, and would be false of the request that it leads to. */

@@ -21,7 +21,9 @@ import type { Registry } from "../core/Registry.ts"
 import type * as Definition from "../definition/Definition.ts"
 import { type Details, headersOf, type Options } from "../internal/appRequest.ts"
 import * as FlatInput from "../internal/flatInput.ts"
+import { ensureNoneMissed } from "../internal/routerMiddleware.ts"
 import type { JsonObject } from "../protocol/Wire.ts"
+import { Ambient } from "../server/internal/handlerServices.ts"
 import type { Needs } from "../server/internal/handlerTypes.ts"
 import * as Tool from "../server/Tool.ts"
 
@@ -151,6 +153,13 @@ const invoker = ({ group, rpc, split }: Source, options: Options) => {
     Stream.callback<unknown, unknown>((queue) => send(input, queue), { bufferSize })
 }
 
+const unguarded =
+  "The app has router middleware that the server of RpcTools.layer was not given, so a tool could call a procedure " +
+  "without the guard that its own route has. Provide the middleware's Layer around Server.layer and Http.layerRouter too."
+
+/** A call passes no route but the server's, whose middleware is among the services that the server was built with. */
+const checkMiddleware = Layer.fresh(Layer.effectDiscard(Ambient.use(({ built }) => ensureNoneMissed(built, unguarded))))
+
 /**
  * Serves the tools for as long as the Layer lives. It needs the handlers and the middleware of their procedures.
  * The middleware sees the headers of the MCP request.
@@ -180,5 +189,5 @@ export const layer = <Tools extends { readonly [name: string]: Servable<unknown>
       ? tool.toLayer(invoke)
       : tool.toLayer((input) => Effect.map(Stream.runCollect(invoke(input)), ([result]) => result))
   }
-  return Layer.mergeAll(Layer.empty, ...Object.values(tools).map((tool) => serve(tool as never)))
+  return Layer.mergeAll(options.ignoreOtherMiddleware ? Layer.empty : checkMiddleware, ...Object.values(tools).map((tool) => serve(tool as never)))
 }

@@ -1,11 +1,11 @@
 // Derived tools in an app with several tenants.
 import { createServer } from "node:http"
 import { NodeHttpServer } from "@effect/platform-node"
-import { expect, it } from "@effect/vitest"
-import { Context, Effect, Layer, Schema } from "effect"
+import { describe, expect, it } from "@effect/vitest"
+import { Cause, Context, Effect, Layer, Schema } from "effect"
 import { HttpRouter, HttpServer, HttpServerRequest, HttpServerResponse } from "effect/http"
 import { HttpApi, HttpApiBuilder, HttpApiEndpoint, HttpApiGroup } from "effect/http-api"
-import { Rpc, RpcGroup } from "effect/rpc"
+import { Rpc, RpcGroup, RpcSerialization, RpcServer } from "effect/rpc"
 import { Client, Middleware, Server } from "mcp-effect"
 import { Http } from "mcp-effect/http"
 import { HttpApiTools } from "mcp-effect/http-api"
@@ -36,6 +36,10 @@ const open = HttpApiTools.make(Api, choices)
 const fixed = HttpApiTools.make(Api, choices, { fixedParams: ["tenant"] })
 const served = (tools: typeof open | typeof fixed, options = {}) =>
   HttpApiTools.layer(tools, options).pipe(HttpApiTools.provide(handlers))
+
+const Group = RpcGroup.make(Rpc.make("Who", { success }))
+const rpcTools = RpcTools.make(Group, { who: "Who" })
+const procedures = Group.toLayer({ Who: () => Tenant })
 
 const Tenants = HttpRouter.middleware<{ provides: Tenant }>()((next) =>
   Effect.flatMap(HttpRouter.params, ({ tenant = "nobody" }) => Effect.provideService(next, Tenant, tenant))
@@ -109,23 +113,61 @@ it.live("the router's global middleware sees the endpoint's request", () =>
   })
 )
 
-it.live("a service that the request sets is used, or the call fails: the app's own never stands in for it", () =>
+describe("router middleware that guards only the app's own routes", () => {
+  const { layer: closed } = HttpRouter.middleware(() => Effect.succeed(HttpServerResponse.text("No", { status: 403 })))
+  const refusalOf = (...app: Parameters<typeof atAcme>) =>
+    Effect.map(Effect.exit(atAcme(...app)), (exit) => exit._tag === "Failure" && Cause.pretty(exit.cause))
+
+  it.live("stops the start, until an endpoint's tool has it too or is said not to need it", () =>
+    Effect.gen(function* () {
+      const rest = HttpApiBuilder.layer(Api).pipe(Layer.provide([handlers, closed]))
+      expect(yield* refusalOf(served(open), rest)).toMatch(/HttpApiTools.*Provide.*ignoreOtherMiddleware/)
+      const guarded = yield* atAcme(Layer.provide(served(open), closed), rest)
+      expect(textOf(yield* guarded.callTool("admin"))).toBe("HTTP 403\nNo")
+      const apart = yield* atAcme(served(open, { ignoreOtherMiddleware: true }), rest)
+      expect(yield* apart.call(open.admin)).toBe("secret")
+    })
+  )
+
+  it.live("stops the start of a procedure's tool, which only the MCP route's middleware guards", () =>
+    Effect.gen(function* () {
+      const route = RpcServer.layerHttp({ group: Group, path: "/rpc", protocol: "http" }).pipe(
+        Layer.provide([procedures, RpcSerialization.layerJson, closed])
+      )
+      const features = (options = {}) => Layer.provide(RpcTools.layer(rpcTools, options), procedures)
+      expect(yield* refusalOf(features(), route)).toMatch(/RpcTools.*Provide.*ignoreOtherMiddleware/)
+      expect(yield* refusalOf(Layer.provide(features(), closed), route)).toMatch(/RpcTools/)
+      expect(yield* (yield* atAcme(features())).call(rpcTools.who)).toBe("acme")
+      expect(yield* (yield* atAcme(features({ ignoreOtherMiddleware: true }), route)).call(rpcTools.who)).toBe("acme")
+    })
+  )
+})
+
+it.live("a service that the request sets wins over a Layer's, wherever that is provided", () =>
   Effect.gen(function* () {
     const perRequest = Middleware.provide(Tenant, Effect.succeed("acme"))
     const system = Layer.provide(Layer.succeed(Tenant, "system"))
     expect(yield* (yield* connect(served(open).pipe(perRequest))).client.call(open.plain)).toBe("acme")
     expect(yield* (yield* connect(served(open).pipe(system))).client.call(open.plain)).toBe("system")
 
-    const both = yield* connect(served(open).pipe(perRequest, system))
-    expect(yield* both.client.callTool("plain")).toMatchObject({ isError: true })
-    expect(both.logs.join()).toContain("sets the service Tenant")
+    const app = Layer.provide(Layer.succeed(Tenant, "acme"))
+    const ownSystem = HttpApiTools.layer(open).pipe(HttpApiTools.provide(handlers.pipe(system)))
+    for (const [features, tenant] of [
+      [served(open).pipe(perRequest, system), "acme"],
+      [ownSystem.pipe(perRequest), "acme"],
+      [ownSystem.pipe(perRequest, app), "acme"],
+      [ownSystem.pipe(app), "system"]
+    ] as const) {
+      expect(yield* (yield* connect(features)).client.call(open.plain)).toBe(tenant)
+    }
+    expect(yield* (yield* atAcme(ownSystem)).call(open.plain)).toBe("acme")
 
-    const Group = RpcGroup.make(Rpc.make("Who", { success }))
-    const tools = RpcTools.make(Group, { who: "Who" })
-    const rpc = yield* connect(
-      RpcTools.layer(tools).pipe(Layer.provide(Group.toLayer({ Who: () => Tenant })), perRequest, system)
-    )
-    expect(yield* rpc.client.call(tools.who)).toBe("acme")
+    for (const features of [
+      RpcTools.layer(rpcTools).pipe(Layer.provide(procedures), perRequest, system),
+      RpcTools.layer(rpcTools).pipe(Layer.provide(procedures.pipe(system)), perRequest)
+    ]) {
+      expect(yield* (yield* connect(features)).client.call(rpcTools.who)).toBe("acme")
+    }
   })
 )
 

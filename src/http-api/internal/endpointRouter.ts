@@ -11,6 +11,7 @@ import * as HttpRouter from "effect/http/HttpRouter"
 import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
 import * as AppRequest from "../../internal/appRequest.ts"
+import { Ambient } from "../../server/internal/handlerServices.ts"
 
 export interface Source {
   readonly api: HttpApi.Top
@@ -27,6 +28,24 @@ type Route = HttpRouter.Route<unknown, unknown>
 
 /** A route's path is its endpoint's, with some escapes for the router. */
 const unescaped = (path: string): string => path.replaceAll("(.*?)", "").replaceAll("::", ":")
+
+/**
+ * A group's route begins by putting the services that its Layer was built with over the request's, and offers no hook
+ * after that. So the fiber's next change of context is amended, to keep what the request has set.
+ */
+const withRequestFirst = (route: Route): Route => ({
+  ...route,
+  handler: Effect.withFiber((fiber) => {
+    const { context, setContext } = fiber
+    const built = Context.get(context, Ambient).built.mapUnsafe
+    const ofRequest = [...context.mapUnsafe].filter(([key, service]) => built.get(key) !== service)
+    fiber.setContext = (withLayers) => {
+      fiber.setContext = setContext
+      fiber.setContext(Context.makeUnsafe(new Map([...withLayers.mapUnsafe, ...ofRequest])))
+    }
+    return route.handler
+  })
+})
 
 const routesOf = Effect.fnUntraced(function* ({ api, endpoint, group }: Source) {
   let routes: ReadonlyArray<Route> = []
@@ -56,7 +75,7 @@ const behindGlobalMiddleware = Effect.fnUntraced(function* (router: HttpRouter.H
 /** The endpoint has a router to itself, so that no argument can lead to another, as the id "me" might. */
 export const make: (source: Source) => Effect.Effect<AppFor, never, Scope.Scope> = Effect.fnUntraced(
   function* (source) {
-    const routes = yield* routesOf(source)
+    const routes = (yield* routesOf(source)).map(withRequestFirst)
     const built = yield* Effect.context()
     const host = Context.getOrUndefined(built, HttpRouter.HttpRouter)
     const apps = new Map<string, App>()

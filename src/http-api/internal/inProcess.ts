@@ -35,21 +35,6 @@ export type Invoke = (parts: JsonObject, bound: PathParams.Params) => Effect.Eff
 /** The bound parameters that the endpoint's own path lacks. They go before it, as under a router with a prefix. */
 const Prefix = Context.Reference<PathParams.Params>("mcp-effect/http-api/Prefix", { defaultValue: () => ({}) })
 
-/** Services that tell how a request is run or observed, and not whose data it is about. */
-const isPlumbing =
-  /^(mcp-effect\/|effect\/(References|Tracer|Logg|Scope|Layer|Metric|Scheduler|ErrorReporter|http\/Http(Router|Server)))/
-
-/** `HttpApiBuilder.group` puts the services that it was built with over a request's, and nothing can get between. */
-const refuseShadowed = (built: Context.Context<never>, name: string): Effect.Effect<void> => {
-  const services = [...built.mapUnsafe].filter(([key]) => !isPlumbing.test(key))
-  return Effect.contextWith(({ mapUnsafe: current }: Context.Context<never>) => {
-    const [key] = services.find(([key, service]) => current.has(key) && current.get(key) !== service) ?? []
-    if (key === undefined) return Effect.void
-    const problem = `The request sets the service ${key}, but the handler of ${name} would get the one from a Layer.`
-    return Effect.die(new Error(`${problem} Set it in an HttpApiMiddleware, or give the two different keys.`))
-  })
-}
-
 const exchange = Effect.fnUntraced(function* (
   appFor: EndpointRouter.AppFor,
   request: HttpClientRequest,
@@ -130,17 +115,15 @@ export const make: (
   source: EndpointRouter.Source,
   options: AppRequest.Options
 ) => Effect.Effect<Invoke, never, Scope.Scope> = Effect.fnUntraced(function* (source, options) {
-  const { endpoint, group } = source
+  const { endpoint } = source
   const appFor = yield* EndpointRouter.make(source)
-  const checkServices = refuseShadowed(yield* Effect.context(), `${group.identifier}.${endpoint.identifier}`)
   const httpClient = HttpClient.makeWith<ToolError, never, ToolError, never>(
     Effect.flatMap((request) => exchange(appFor, request, options)),
     Effect.succeed
   )
   const send = yield* clientOf(source, httpClient)
   return (parts: JsonObject, bound: PathParams.Params) =>
-    checkServices.pipe(
-      Effect.andThen(PathParams.check(endpoint, parts.params, bound)),
+    PathParams.check(endpoint, parts.params, bound).pipe(
       Effect.andThen(send(parts)),
       Effect.provideService(
         Prefix,
