@@ -167,7 +167,10 @@ export const layer = <Tools extends { readonly [name: string]: Servable<unknown>
         )
       )
     )
-  return Layer.mergeAll(options.ignoreOtherMiddleware ? Layer.empty : checkMiddleware, ...Object.values(tools).map((tool) => serve(tool as Untyped)))
+  return Layer.mergeAll(
+    options.ignoreOtherMiddleware ? Layer.empty : checkMiddleware,
+    ...Object.values(tools).map((tool) => serve(tool as Untyped))
+  )
 }
 
 /** A Layer's needs, with those that Effect expects from a router as those of any tool's handler. */

@@ -34,7 +34,12 @@ export const ensureNoneMissed = (guarded: Context.Context<never>, problem: strin
     const isMissed = (middleware: unknown): boolean => !given.includes(middleware)
     // A router applies its global middleware when all its routes have been built, and before it serves.
     const check = <A>(app: A): A => {
-      if (!builtIn(memoMap as MemoMap | undefined).flatMap(middlewareIn).some(isMissed)) return app
+      if (
+        !builtIn(memoMap as MemoMap | undefined)
+          .flatMap(middlewareIn)
+          .some(isMissed)
+      )
+        return app
       throw new TypeError(`${problem} If it is meant only for other routes, pass \`ignoreOtherMiddleware: true\`.`)
     }
     return Context.getOrUndefined(context, HttpRouter)?.addGlobalMiddleware(check) ?? Effect.void

@@ -189,5 +189,8 @@ export const layer = <Tools extends { readonly [name: string]: Servable<unknown>
       ? tool.toLayer(invoke)
       : tool.toLayer((input) => Effect.map(Stream.runCollect(invoke(input)), ([result]) => result))
   }
-  return Layer.mergeAll(options.ignoreOtherMiddleware ? Layer.empty : checkMiddleware, ...Object.values(tools).map((tool) => serve(tool as never)))
+  return Layer.mergeAll(
+    options.ignoreOtherMiddleware ? Layer.empty : checkMiddleware,
+    ...Object.values(tools).map((tool) => serve(tool as never))
+  )
 }

@@ -1,5 +1,6 @@
 import { describe, expect, it } from "@effect/vitest"
-import { Effect } from "effect"
+import { Effect, Layer } from "effect"
+import { OAuth } from "mcp-effect/auth"
 import { vetter } from "../../src/auth/internal/client/addresses.ts"
 import * as OAuthHttp from "../../src/auth/internal/client/oauthHttp.ts"
 import * as NodeFetcher from "../../src/transport/http/internal/client/nodeFetcher.ts"
@@ -108,6 +109,30 @@ describe("a remote server on plain HTTP", () => {
       expect([world.signIns, world.grants()]).toEqual([[], []])
       yield* world.connect({ trust: [origin] }, {}, `${origin}/mcp`)
       expect(world.grants()).toEqual(["authorization_code"])
+    })
+  )
+
+  it.live.each(["its own origin", "an HTTPS origin"])("is sent no stored token, with its metadata on %s", (where) =>
+    Effect.gen(function* () {
+      const world = plainWorld([issuer])
+      if (where === "an HTTPS origin") {
+        const elsewhere = "https://cdn.example.com/metadata"
+        world.routes[elsewhere] = world.routes[`${origin}/.well-known/oauth-protected-resource/mcp`]!
+        world.routes[`${origin}/mcp`] = (sent) =>
+          sent.headers.authorization
+            ? world.routes[server]!(sent)
+            : challenge(401, `Bearer resource_metadata="${elsewhere}"`)
+      }
+      const store = yield* Layer.build(OAuth.memoryStore())
+      const connect = (options: OAuth.Options) => Effect.provide(world.connect(options, {}, `${origin}/mcp`), store)
+      yield* connect({ trust: [origin] })
+      world.sent.length = 0
+      expect(errorOf(yield* Effect.flip(connect({}))).reason).toBe("UnsafeUrl")
+      expect(world.sent.filter(({ headers }) => headers.authorization)).toEqual([])
+
+      // The entry is still there for when the server is trusted again.
+      yield* connect({ trust: [origin] })
+      expect([world.signIns.length, world.grants()]).toEqual([1, []])
     })
   )
 

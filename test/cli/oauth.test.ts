@@ -75,6 +75,7 @@ it("--oauth signs in once, and remembers it; a registered client signs in as its
 it.each([
   ["--client-id a --issuer http://127.0.0.1 --client-secret-env s3cret", "--client-secret-env names is not set"],
   ["--client-secret-env PATH", "needs both --client-id and --issuer"],
+  ["--trust auth.example.com", "--trust takes an origin"],
   ["--redirect-uri localhost:8000", "an http:// URL on loopback"],
   ["--redirect-uri https://127.0.0.1/callback", "an http:// URL on loopback"]
 ])("%s is refused before anything is sent", async (flags, cause) => {

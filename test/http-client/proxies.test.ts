@@ -5,10 +5,12 @@ import { OAuth } from "mcp-effect/auth"
 import { Http } from "mcp-effect/http"
 import { WebSocket } from "mcp-effect/websocket"
 import { execFile } from "node:child_process"
+import dns from "node:dns"
 import * as fs from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { inspect } from "node:util"
+import { onTestFinished, vi } from "vitest"
 import { vetter } from "../../src/auth/internal/client/addresses.ts"
 import * as OAuthHttp from "../../src/auth/internal/client/oauthHttp.ts"
 import * as NodeFetcher from "../../src/transport/http/internal/client/nodeFetcher.ts"
@@ -128,6 +130,29 @@ describe("behind a proxy", () => {
       const url = new URL(origin.replace("127.0.0.1", "localhost"))
       expect((yield* Effect.flip(http.get({ url, mustBePublic: true }))).reason).toBe("UnsafeUrl")
       expect(proxy.log).toEqual([])
+    })
+  )
+
+  it.live("nor one that only the proxy can resolve, unless it is trusted", () =>
+    Effect.gen(function* () {
+      const { origin } = yield* mock("stateless")
+      const proxy = yield* startProxy(origin)
+      yield* setEnv({ http_proxy: proxy.host })
+      const { lookup } = dns
+      const unknown = vi
+        .spyOn(dns, "lookup")
+        .mockImplementation(((host: string, options: {}, done: any) =>
+          host === "localhost" ? done(new Error("ENOTFOUND")) : lookup(host, options, done)) as never)
+      onTestFinished(() => unknown.mockRestore())
+      const http = OAuthHttp.make(yield* NodeFetcher.make, vetter([]))
+      const url = new URL(origin.replace("127.0.0.1", "localhost"))
+      expect(yield* Effect.flip(http.get({ url, mustBePublic: true }))).toMatchObject({
+        reason: "UnsafeUrl",
+        message: expect.stringMatching(/only the proxy.*trust/)
+      })
+      expect(proxy.log).toEqual([])
+      yield* http.get({ url, mustBePublic: false })
+      expect(proxy.log).toHaveLength(1)
     })
   )
 

@@ -57,7 +57,8 @@ const target = {
     clientSecretEnv: text("client-secret-env", "NAME", "The environment variable that holds the client's secret."),
     scopes: texts("scope", "SCOPE", "Ask for this scope when signing in."),
     redirectUri: text("redirect-uri", "URL", "The loopback address that is registered for the client."),
-    omitResource: toggle("omit-resource", "Send no resource parameter, for an issuer that refuses it.")
+    omitResource: toggle("omit-resource", "Send no resource parameter, for an issuer that refuses it."),
+    trust: texts("trust", "ORIGIN", "Let a sign-in use this origin, although it is private or plain HTTP.")
   },
   config: text("config", "FILE", "A host's configuration, such as mcp.json or config.toml."),
   server: text("server", "NAME", "Which server of the configuration."),

@@ -18,7 +18,10 @@ export interface Flags {
   readonly scopes: ReadonlyArray<string>
   readonly redirectUri: string | undefined
   readonly omitResource: boolean
+  readonly trust: ReadonlyArray<string>
 }
+
+const isHttpUrl = (text: string): boolean => /^https?:$/.test(URL.parse(text)?.protocol ?? "")
 
 const clientOf = Effect.fnUntraced(function* ({ clientId: id, clientSecretEnv, issuer }: Flags) {
   if ((id ?? issuer ?? clientSecretEnv) === undefined) return undefined
@@ -34,10 +37,9 @@ const clientOf = Effect.fnUntraced(function* ({ clientId: id, clientSecretEnv, i
 
 export const authorizer: (flags: Flags) => Effect.Effect<Layer.Layer<Authorizer>, UsageError> = Effect.fnUntraced(
   function* (flags) {
-    const { issuer, omitResource, redirectUri, scopes } = flags
-    if (issuer !== undefined && !/^https?:$/.test(URL.parse(issuer)?.protocol ?? "")) {
-      return yield* usage("--issuer takes an http:// or https:// URL")
-    }
+    const { issuer, omitResource, redirectUri, scopes, trust } = flags
+    if (issuer !== undefined && !isHttpUrl(issuer)) return yield* usage("--issuer takes an http:// or https:// URL")
+    if (!trust.every(isHttpUrl)) return yield* usage("--trust takes an origin, such as https://auth.example.com")
     const redirect = URL.parse(redirectUri ?? "http://127.0.0.1")
     if (redirect?.protocol !== "http:" || !isLoopback(redirect.host)) {
       return yield* usage("--redirect-uri takes an http:// URL on loopback, such as http://127.0.0.1:8976/callback")
@@ -47,6 +49,7 @@ export const authorizer: (flags: Flags) => Effect.Effect<Layer.Layer<Authorizer>
       registration: { client_name: "mcp-effect" },
       client: yield* clientOf(flags),
       scopes: scopes.length > 0 ? scopes.flatMap((text) => text.trim().split(/\s+/)) : undefined,
+      trust,
       adjust: omitResource ? (parameters) => parameters.delete("resource") : undefined
     }
     return Layer.provide(OAuth.layer(options), [OAuth.fileStore(file), OAuth.loopback({ redirectUri })])

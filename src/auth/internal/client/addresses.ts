@@ -32,14 +32,14 @@ export const isPrivate = (host: string): boolean => {
   return privateNetworks.some((network) => IpNetwork.contains(network, address))
 }
 
-export const unsafe = (url: URL): OAuthError =>
+export const unsafe = (url: URL, why = "is not a public HTTPS address"): OAuthError =>
   failure(
     "UnsafeUrl",
-    `The server's metadata points to ${nameOf(url)}, which is not a public HTTPS address. If you trust it, add ${url.origin} to OAuth's \`trust\``
+    `The server's metadata points to ${nameOf(url)}, which ${why}. If you trust it, add ${url.origin} to OAuth's \`trust\``
   )
 
-/** Checks a URL that the document at `source` has named. Neither an issuer nor the server that names it is on plain HTTP untrusted. */
-export type Vet = (named: string, source: Address, role?: "issuer") => Effect.Effect<Address, OAuthError>
+/** Checks a URL that the document at `source` has named. A server that is to get a token is not on plain HTTP untrusted. */
+export type Vet = (named: string, source: Address, role?: "server") => Effect.Effect<Address, OAuthError>
 
 /** `trusted` are URLs that the user has given, whose origins may be anywhere. */
 export const vetter = (trusted: ReadonlyArray<string>): Vet => {
@@ -50,13 +50,13 @@ export const vetter = (trusted: ReadonlyArray<string>): Vet => {
       const message = `The server's metadata points to ${JSON.stringify(brief(named))}, which is not an http(s) URL. Tell its operator`
       return Effect.fail(failure("UnsafeUrl", message))
     }
-    const { host, origin, protocol } = source.url
-    if (role === "issuer" && protocol === "http:" && !isLoopback(host) && !origins.includes(origin)) {
+    const { host, origin, protocol } = url
+    if (role === "server" && protocol === "http:" && !isLoopback(host) && !origins.includes(origin)) {
       const message = `${origin} is on plain HTTP, where its token would travel in clear. Use HTTPS, or add it to OAuth's \`trust\``
       return Effect.fail(failure("UnsafeUrl", message))
     }
     const isSecure = url.protocol === "https:"
-    if (url.origin === source.url.origin && (isSecure || role !== "issuer")) return Effect.succeed({ ...source, url })
+    if (url.origin === source.url.origin) return Effect.succeed({ ...source, url })
     if (origins.includes(url.origin) || (isLoopback(source.url.host) && isLoopback(url.host))) {
       return Effect.succeed({ url, mustBePublic: false })
     }

@@ -115,7 +115,7 @@ export const issuer: (
   source: Address,
   isNamed: boolean
 ) => Effect.Effect<Issuer, OAuthError> = Effect.fnUntraced(function* (http, name, source, isNamed) {
-  const address = yield* http.vet(name, source, "issuer")
+  const address = yield* http.vet(name, source)
   const message = `The issuer ${nameOf(address.url)} publishes no metadata that can be read. Tell its operator`
   return (yield* issuerAt(http, address, isNamed)) ?? (yield* failure("Discovery", message))
 })
@@ -124,7 +124,7 @@ export const issuer: (
 const ownIssuer = Effect.fnUntraced(function* (http: OAuthHttp, source: Address): Effect.fn.Return<Issuer, OAuthError> {
   const { origin } = source.url
   return (
-    (yield* issuerAt(http, yield* http.vet(origin, source, "issuer"))) ?? {
+    (yield* issuerAt(http, yield* http.vet(origin, source))) ?? {
       source,
       issuer: origin,
       authorization_endpoint: `${origin}/authorize`,
@@ -143,6 +143,7 @@ export const target: (
   wanted: string | undefined
 ) => Effect.Effect<Target, OAuthError> = Effect.fnUntraced(function* (http, server, challenge, wanted) {
   const own = { url: server, mustBePublic: false }
+  yield* http.vet(server.href, own, "server")
   const root = `${server.origin}/.well-known/oauth-protected-resource`
   const places = [challenge.metadataUrl || root + pathOf(server), root + pathOf(server), root]
   const metadata = yield* first(http, places, own, ResourceMetadata, ({ resource }) =>

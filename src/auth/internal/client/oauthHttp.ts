@@ -44,8 +44,13 @@ export const withoutNulls = (fields: JsonObject): JsonObject =>
 export const make = (fetcher: Fetcher, vet: Vet): OAuthHttp => {
   const sendOnce: OAuthHttp["send"] = Effect.fnUntraced(function* (to, message) {
     const unavailable = (why: string): OAuthError => failure("Unavailable", `${why}. Try again later`)
-    let isSteered = false
-    const allows = to.mustBePublic ? (address: string) => !(isSteered = isPrivate(address)) : undefined
+    let objection: OAuthError | undefined
+    const isPublic = (address: string | undefined): boolean => {
+      if (address === undefined) objection = unsafe(to.url, "only the proxy can resolve, and so may be private")
+      else if (isPrivate(address)) objection = unsafe(to.url)
+      return objection === undefined
+    }
+    const allows = to.mustBePublic ? isPublic : undefined
     const headers = { ...message.headers, accept: "application/json" }
     const reply = yield* fetcher({ ...message, headers, url: to.url, allows }, (response) =>
       Effect.map(text(response, maxBytes), (body) => ({
@@ -55,7 +60,7 @@ export const make = (fetcher: Fetcher, vet: Vet): OAuthHttp => {
         json: withoutNulls(Option.getOrElse(parse(body), () => ({})))
       }))
     ).pipe(
-      Effect.mapError((error) => (isSteered ? unsafe(to.url) : unavailable(error.message))),
+      Effect.mapError((error) => objection ?? unavailable(error.message)),
       Effect.timeoutOrElse({
         duration: patience,
         orElse: () => Effect.fail(unavailable(`No answer from ${nameOf(to.url)} within ${patience}`))

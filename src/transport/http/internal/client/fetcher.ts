@@ -16,8 +16,11 @@ export interface Request {
   readonly url: URL
   readonly headers: Headers
   readonly body?: string | undefined
-  /** Vets each address that the host's name resolves to, where the fetcher is the one that resolves it. */
-  readonly allows?: ((address: string) => boolean) | undefined
+  /**
+   * Vets each address that the host's name resolves to, where the fetcher is the one that resolves it. It gets
+   * `undefined` for a name that is unknown here, and that a proxy would resolve.
+   */
+  readonly allows?: ((address: string | undefined) => boolean) | undefined
   /** Whether it does no harm if it arrives twice. Without this, a POST does and no other does. */
   readonly isRepeatable?: (() => boolean) | undefined
 }

@@ -46,11 +46,15 @@ const vetted =
       done(addresses.every(allows) ? error : new Error(notAllowed), found, family)
     })
 
-/** A proxy resolves names itself, so they are looked up here first. Behind some proxies no outside name resolves. */
-const vetAhead = (url: URL, allows: (address: string) => boolean): Effect.Effect<void, TransportError> =>
+/** A proxy resolves names itself, so they are looked up here first. */
+const vetAhead = (url: URL, allows: (address: string | undefined) => boolean): Effect.Effect<void, TransportError> =>
   Effect.callback((resume) =>
     vetted(allows)(hostOf(url), { all: true }, (error) =>
-      resume(error?.message === notAllowed ? Effect.fail(networkError(url, error)) : Effect.void)
+      resume(
+        error && (error.message === notAllowed || !allows(undefined))
+          ? Effect.fail(networkError(url, error))
+          : Effect.void
+      )
     )
   )
 
