@@ -53,7 +53,7 @@ export interface Options extends Pick<ClientOptions, "info" | "revision" | "conn
   readonly timeout?: Duration.Input | undefined
   /** How many connections callers may hold to a handshake-era upstream. The default is 32. */
   readonly maxConnections?: number | undefined
-  /** How long such a connection is kept without use, at least. The default is 30 minutes. */
+  /** How long such a connection is kept without use, at least. By default it is kept until its room is needed. */
   readonly idleTimeout?: Duration.Input | undefined
   /** How many calls may wait for a stateless caller to come back with answers. The default is 1,024. */
   readonly maxParked?: number | undefined
@@ -149,7 +149,7 @@ export const mount: (
     onStatus: options.onStatus,
     capabilities: options.capabilities,
     maxConnections: options.maxConnections ?? 32,
-    idleTimeout: options.idleTimeout ?? "30 minutes"
+    idleTimeout: options.idleTimeout
   })
   const send = Forward.make({ name, pool, suspended, runner: () => runner, timeout: options.timeout ?? "1 hour" })
   const forwarding: Forwarding = { pool, send, registry, uris: new Uris(registry, label), prefix, names: new Map() }

@@ -221,9 +221,10 @@ describe("connections to a handshake-era upstream", () => {
 
   test("close when idle, and open again when needed", function* () {
     const upstream = yield* upstreamOf(handshake, echo)
-    const client = yield* (yield* gatewayOf(upstream.mount({ idleTimeout: 20 })))(handshake)
+    const client = yield* (yield* gatewayOf(upstream.mount({ idleTimeout: 50 })))(handshake)
     yield* client.call(Echo, { text: "a" })
     yield* until(() => upstream.links.size === 1)
+    expect((yield* Effect.flip(client.call(Echo, { text: "b" }))).message).toContain("its state is lost")
     expect(yield* client.call(Echo, { text: "b" })).toBe("b")
   })
 

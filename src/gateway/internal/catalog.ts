@@ -9,7 +9,7 @@ import * as Option from "effect/Option"
 import * as Scope from "effect/Scope"
 import * as Semaphore from "effect/Semaphore"
 import * as Stream from "effect/Stream"
-import { Call, type Client, Extension, Methods, Revision, type Wire } from "../../index.ts"
+import { Call, type Client, Extension, Methods, type Registry, Revision, type Wire } from "../../index.ts"
 import { unlisted } from "./entries.ts"
 import * as MirroredList from "./mirroredList.ts"
 import type { Upstream } from "./upstream.ts"
@@ -62,16 +62,16 @@ const whenStale = Effect.fnUntraced(function* (read: Effect.Effect<void>, ttl: n
   })
 })
 
-export const make: (settings: Settings) => Effect.Effect<Catalog, never, Scope.Scope> = Effect.fnUntraced(
+export const make: (settings: Settings) => Effect.Effect<Catalog, never, Registry | Scope.Scope> = Effect.fnUntraced(
   function* (settings) {
     const { filter = () => true, forwarding, name, prefix } = settings
     const isOffered = (tool: Wire.Tool): boolean => !Extension.needsOldTask(tool) && filter(tool)
     const scope = yield* Scope.fork(yield* Effect.scope)
     const mirrored = {
-      tools: MirroredList.make("tools", settings, scope),
-      prompts: MirroredList.make("prompts", settings, scope),
-      resources: MirroredList.make("resources", settings, scope),
-      resourceTemplates: MirroredList.make("resourceTemplates", settings, scope)
+      tools: yield* MirroredList.make("tools", settings),
+      prompts: yield* MirroredList.make("prompts", settings),
+      resources: yield* MirroredList.make("resources", settings),
+      resourceTemplates: yield* MirroredList.make("resourceTemplates", settings)
     }
     const refreshers = new WeakMap<Upstream, Map<Wire.Watchable, Effect.Effect<void>>>()
 

@@ -49,9 +49,9 @@ const follow = Effect.fnUntraced(function* (
 ): Effect.fn.Return<void, ProtocolError, Call | Scope.Scope> {
   const call = yield* Hooks.control
   const agreed = yield* Deferred.make<void, RequestError>()
-  const announce = registry.announce({ _tag: "ResourceUpdated", uri })
   const relay = Effect.fnUntraced(function* (upstream: Upstream) {
     const client = yield* upstream.client
+    const announce = registry.announce({ _tag: "ResourceUpdated", uri }, upstream.isOwn)
     // The gateway has promised subscriptions, and a resource that never announces a change keeps that promise.
     const changes = client.server.capabilities.resources?.subscribe
       ? yield* client.subscribe({ resources: [uris.inward(uri)] })

@@ -13,6 +13,7 @@
  */
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
 import * as Record from "effect/Record"
 import * as Semaphore from "effect/Semaphore"
 import {
@@ -30,6 +31,7 @@ import {
 } from "../../index.ts"
 import { Tasks } from "../../tasks/index.ts"
 import type { Listener } from "./activeCall.ts"
+import { lost, type SessionState } from "./sessionState.ts"
 import { openFor, sealFor, type SuspendedCalls } from "./suspendedCalls.ts"
 import { askThrough } from "./upstream.ts"
 import { askForVisits, fitted } from "./upstreamErrors.ts"
@@ -55,6 +57,8 @@ const InputRequired = Validator.wire(Wire.InputRequired)
 const questionMethods = [Methods.Elicit, Methods.Sample, Methods.ListRoots] as ReadonlyArray<
   Methods.Request<object, unknown>
 >
+
+const onlyReads = new Set([Methods.ReadResource.name, Methods.GetPrompt.name])
 
 /** The keys of `_meta` that describe one hop, and so must not travel over the next. */
 const ofOneHop = new Set([
@@ -102,10 +106,19 @@ const answers = (call: Hooks.Control, questions: Wire.Questions): Effect.Effect<
 
 export const make = ({ name, pool, runner, suspended, timeout }: Settings): Send => {
   /** The cause may hold a URL or the upstream's stderr, so it goes to the log, and the caller learns only its kind. */
-  const failure = ({ message, reason }: RequestError, notRun: boolean): Effect.Effect<never, ProtocolError> => {
+  const failure = (
+    { message, reason }: RequestError,
+    notRun: boolean,
+    state?: SessionState
+  ): Effect.Effect<never, ProtocolError> => {
     const what = notRun ? "is unavailable" : "gave no usable answer, and may have run the request"
-    const told = `The upstream server ${name} ${what} (${reason._tag})`
-    const error = notRun ? ProtocolError.of("Unavailable", told) : ProtocolError.of("InternalError", told).mayHaveRun()
+    const loss =
+      ["Closed", "SessionExpired"].includes(reason._tag) && state?.forget()
+        ? ". The state of your session may be lost."
+        : ""
+    const told = `The upstream server ${name} ${what} (${reason._tag})${loss}`
+    const error =
+      notRun && !loss ? ProtocolError.of("Unavailable", told) : ProtocolError.of("InternalError", told).mayHaveRun()
     return Effect.andThen(Effect.logWarning(`${name} ${what}: ${message}`), Effect.fail(error))
   }
 
@@ -137,7 +150,8 @@ export const make = ({ name, pool, runner, suspended, timeout }: Settings): Send
     client: Client["Service"],
     method: Methods.Request<P, R>,
     params: P,
-    current: () => Hooks.Control
+    current: () => Hooks.Control,
+    state: SessionState | undefined
   ): Effect.Effect<R, ProtocolError> => {
     const call = current()
     const onProgress: CallOptions["onProgress"] =
@@ -172,7 +186,7 @@ export const make = ({ name, pool, runner, suspended, timeout }: Settings): Send
     return Effect.matchEffect(round(onward(params, "task"), 0), {
       onSuccess: (result) => Effect.succeed(onward(result, "resultType")),
       onFailure: (error) =>
-        error instanceof ProtocolError ? Effect.fail(error) : failure(error, error.notRun && !hasAsked)
+        error instanceof ProtocolError ? Effect.fail(error) : failure(error, error.notRun && !hasAsked, state)
     })
   }
 
@@ -184,11 +198,28 @@ export const make = ({ name, pool, runner, suspended, timeout }: Settings): Send
   ): Extension.Work<R> => {
     const log = logLevelOf(current()) ? (message: Wire.LogMessage) => current().log(message) : undefined
     const target = method.subject === "name" ? `${method.name} ${current().params.name}` : method.name
-    return pool.use(current(), { ask: listener.ask, presence: listener.presence, log, target }, (upstream, turn) =>
-      Effect.matchEffect(upstream.client, {
-        onFailure: (error) => failure(error, true),
-        onSuccess: (client) => Effect.flatMapEager(turn, () => exchange(client, method, params, current))
-      })
+    return pool.use(
+      current(),
+      { ask: listener.ask, presence: listener.presence, log, target },
+      (upstream, turn, own) => {
+        // Nobody would read the news of a loss in the answer to a completion.
+        const state = method.name === Methods.Complete.name ? undefined : own
+        const begin = (client: Client["Service"]): Effect.Effect<R, ProtocolError> => {
+          if (state?.isLost(client.server) && state.forget()) return Effect.fail(lost(name))
+          const exchanged = exchange(client, method, params, current, state)
+          if (state === undefined || onlyReads.has(method.name)) return exchanged
+          return Effect.onExit(exchanged, (exit) => {
+            if (Exit.hasFails(exit)) return Effect.void
+            state.keepIn(client.server)
+            upstream.hasState = true
+            return Effect.void
+          })
+        }
+        return Effect.matchEffect(upstream.client, {
+          onFailure: (error) => failure(error, true),
+          onSuccess: (client) => Effect.flatMapEager(turn, () => begin(client))
+        })
+      }
     )
   }
 

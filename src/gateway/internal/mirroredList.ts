@@ -1,14 +1,14 @@
 /**
  * Keeps one of a Registry's lists in step with the upstream's. A handshake-era upstream may list different things on
  * each connection, and then a caller sees what its own has. Entries stay while a connection is down, and are replaced
- * only if they change.
+ * only if they change. A change on a caller's connection is announced to that caller alone.
  */
 import * as Effect from "effect/Effect"
 import * as Equal from "effect/Equal"
 import * as Exit from "effect/Exit"
 import * as Scope from "effect/Scope"
 import * as Semaphore from "effect/Semaphore"
-import { type Caller, Extension, type Wire } from "../../index.ts"
+import { type Caller, Extension, Registry, type Wire } from "../../index.ts"
 import { entryOf, type Forwarding, keyOf, type Listing } from "./entries.ts"
 import type { Upstream } from "./upstream.ts"
 
@@ -49,13 +49,21 @@ const commonTo = (list: Wire.ListName, key: string, [first, ...others]: Readonly
 const toolName = (prefix: string, name: string): string =>
   /^[\w-]+$/.test(prefix) ? Extension.portableName(prefix + name) : prefix + name
 
-export const make = (list: Wire.ListName, settings: Settings, scope: Scope.Scope): MirroredList => {
+export const make = Effect.fnUntraced(function* (
+  list: Wire.ListName,
+  settings: Settings
+): Effect.fn.Return<MirroredList, never, Registry | Scope.Scope> {
   const { forwarding, name, onClash, prefix } = settings
   const isNamed = list === "tools" || list === "prompts"
   const views = new Map<Upstream, ReadonlyMap<string, Listing>>()
   const mounted = new Map<string, Mounted>()
   const added = new Map<string, Extension.Entries[Wire.ListName]>()
   const lock = Semaphore.makeUnsafe(1)
+  const change: Wire.Change = { _tag: "ListChanged", list: list === "resourceTemplates" ? "resources" : list }
+
+  // When the mount ends, its entries leave everyone's list.
+  yield* Effect.addFinalizer(() => Registry.use(({ announce }) => (mounted.size > 0 ? announce(change) : Effect.void)))
+  const scope = yield* Scope.fork(yield* Effect.scope)
 
   const outerKey = (key: string): string => {
     if (isNamed) return list === "tools" ? toolName(prefix, key) : prefix + key
@@ -76,7 +84,11 @@ export const make = (list: Wire.ListName, settings: Settings, scope: Scope.Scope
       if (isNamed) onClash(`${message}. Give one of the two servers a prefix.`)
       return yield* Effect.logError(`${message}, so it is left out`)
     }
-    yield* registry.add(list, { ...entry, visible: isEverywhere && !needsViews ? undefined : visible } as typeof entry)
+    yield* registry.add(list, {
+      ...entry,
+      silent: true,
+      visible: isEverywhere && !needsViews ? undefined : visible
+    } as typeof entry)
     if (list === "tools") names.set(key, entry.key)
     if (isNamed) return
     added.set(entry.key, entry)
@@ -113,13 +125,20 @@ export const make = (list: Wire.ListName, settings: Settings, scope: Scope.Scope
   return {
     show: (upstream, items) =>
       Effect.suspend(() => {
+        const { pool, registry } = forwarding()
+        const seen = (): ReadonlyMap<string, Listing> => views.get(upstream) ?? views.get(pool.primary) ?? new Map()
+        const before = seen()
         if (items) views.set(upstream, new Map(items.map((item) => [keyOf(list, item), item])))
         else views.delete(upstream)
-        return scope.state._tag === "Closed" ? Effect.void : Effect.uninterruptible(lock.withPermit(reconcile))
+        if (scope.state._tag === "Closed") return Effect.void
+        const announce = Equal.equals(before, seen())
+          ? Effect.void
+          : registry.announce(change, upstream === pool.primary ? undefined : upstream.isOwn)
+        return Effect.uninterruptible(Effect.andThen(lock.withPermit(reconcile), announce))
       }),
     covers: (uri) =>
       list === "resources"
         ? added.has(uri)
         : [...added.values()].some((entry) => "matches" in entry && entry.matches(uri))
   }
-}
+})

@@ -16,10 +16,12 @@ import {
   ProtocolError,
   type RequestError,
   type ServerDescription,
-  type Transport,
+  Transport,
+  TransportError,
   Wire
 } from "../../index.ts"
-import { type ActiveCall, type Ask, askAmong, audience, nobodyToAsk, takesForms } from "./activeCall.ts"
+import { type ActiveCall, type Ask, askAmong, askInTurn, audience, nobodyToAsk, takesForms } from "./activeCall.ts"
+import type { Turns } from "./turns.ts"
 
 /** How a connection stands. It is `Ready` once its lists have been read, and after `Failed` it is tried again. */
 export type Status =
@@ -62,6 +64,12 @@ export class Upstream {
   session: Connection | undefined
   /** Whether the server has asked for roots when there was nobody to ask, and was told that there are none. */
   lacksRoots = false
+  /** Present if anonymous callers share it. */
+  turns: Turns<ActiveCall> | undefined
+  /** Whether a subscriber is the caller that has this connection. Without it, the connection is everyone's. */
+  isOwn: ((subscriber: Extension.Subscriber) => boolean) | undefined
+  /** Whether a caller may have left state in its session. */
+  hasState = false
   private readonly settings: Settings
   private readonly fork: Fork
   private ready = Deferred.makeUnsafe<Client["Service"], RequestError>()
@@ -104,12 +112,25 @@ export class Upstream {
     const connected = Effect.gen({ self: this }, function* () {
       this.expect()
       onStatus?.({ _tag: "Connecting" })
-      const client = yield* Client.make({ ...options, ...handlers })
+      this.hasState = false
+      // A client repeats a call in a new session when the old one has expired, which would hide a loss of state.
+      const expired = Deferred.makeUnsafe<TransportError>()
+      const guard = Effect.suspend(() => {
+        if (!this.hasState) return Effect.void
+        const error = TransportError.of("Closed", "The session has expired")
+        this.expect()
+        return Effect.andThen(Deferred.succeed(expired, error), Effect.fail(error))
+      })
+      const client = yield* Effect.updateService(
+        Client.make({ ...options, ...handlers }),
+        Transport.ClientTransport,
+        ({ connect }) => ({ connect: (accept) => Effect.andThen(guard, connect(accept)) })
+      )
       yield* mirror(this, client)
       yield* rootsSettled
       onStatus?.({ _tag: "Ready", server: client.server })
       yield* Deferred.succeed(this.ready, client)
-      const error = yield* client.ended
+      const error = yield* Effect.raceFirst(client.ended, Deferred.await(expired))
       this.expect()
       return error
     })
@@ -140,7 +161,10 @@ export class Upstream {
     const asking =
       <P extends object, R>(method: Methods.Request<P, R>, canAnswer: (own: Wire.ClientCapabilities) => unknown) =>
       (params: P): Effect.Effect<R, ProtocolError> =>
-        Effect.suspend(() => this.askerFor(canAnswer)?.(method, params) ?? Effect.fail(nobodyToAsk()))
+        Effect.suspend(() => {
+          const ask = this.turns ? askInTurn(this.turns) : this.askerFor(canAnswer)
+          return ask?.(method, params) ?? Effect.fail(nobodyToAsk())
+        })
     return {
       elicit: takesForms(capabilities) ? asking(Methods.Elicit, takesForms) : undefined,
       visit: elicitation?.url && asking(Methods.Elicit, (own) => own.elicitation?.url),

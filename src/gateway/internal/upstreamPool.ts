@@ -6,21 +6,32 @@
  * calls. A caller is a link or a session, or else a verified subject. Anonymous callers that declare the same
  * capabilities cannot be told apart, and are one caller.
  */
+import * as Cause from "effect/Cause"
+import * as Clock from "effect/Clock"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import type * as Exit from "effect/Exit"
 import * as FiberSet from "effect/FiberSet"
 import type * as Scope from "effect/Scope"
 import { type Caller, Extension, type Hooks, ProtocolError, Revision, Transport, type Wire } from "../../index.ts"
 import { Tasks } from "../../tasks/index.ts"
 import { type ActiveCall, type Listener, Presence, takesForms } from "./activeCall.ts"
+import * as SessionState from "./sessionState.ts"
 import { Turns } from "./turns.ts"
 import { type Settings as UpstreamSettings, Upstream } from "./upstream.ts"
 
 export interface Settings extends UpstreamSettings {
   readonly capabilities: Wire.ClientCapabilities | undefined
   readonly maxConnections: number
-  readonly idleTimeout: Duration.Input
+  readonly idleTimeout: Duration.Input | undefined
 }
+
+/** What is done on a caller's connection. A call waits for `turn` before it is sent. A stateless upstream has no `state`. */
+type Work<A, E, R> = (
+  upstream: Upstream,
+  turn: Effect.Effect<void>,
+  state: SessionState.SessionState | undefined
+) => Effect.Effect<A, E, R>
 
 export interface UpstreamPool {
   /** The connection that is always open, and whose lists a caller sees until it has its own. */
@@ -29,18 +40,17 @@ export interface UpstreamPool {
   readonly isStateless: () => boolean
   /** The connection whose lists a caller sees. */
   readonly of: (caller: Caller) => Upstream
-  /** Runs the work on the caller's connection, which stays open meanwhile. A call waits for `turn` before it is sent. */
+  /** Runs the work on the caller's connection, which stays open meanwhile. */
   readonly use: <A, E, R>(
     call: Hooks.Control,
     listener: Listener,
-    work: (upstream: Upstream, turn: Effect.Effect<void>) => Effect.Effect<A, E, R>
+    work: Work<A, E, R>
   ) => Effect.Effect<A, E | ProtocolError, R>
 }
 
 interface Lease {
   readonly upstream: Upstream
   readonly subject: string | undefined
-  readonly turns: Turns<ActiveCall> | undefined
   /** Counts calls, not time. */
   lastUse: number
 }
@@ -70,8 +80,15 @@ const extensionsOf = ({ extensions = {} }: Wire.ClientCapabilities): string =>
 export const hasLastingLink = ({ connection, inExchange, revision }: Hooks.Control): boolean =>
   !inExchange || (!revision.stateless && connection.state !== undefined)
 
-const keyWithoutLink = ({ capabilities, identity }: Caller): string =>
+const keyWithoutLink = ({ capabilities, identity }: Extension.Subscriber): string =>
   identity ? `subject ${identity.subject}` : `anonymous ${profileOf(capabilities)}`
+
+/** Whether the upstream may still be working on a call that ended so, as after an interruption or a timeout. */
+const wasGivenUp = (exit: Exit.Exit<unknown, unknown>): boolean => {
+  if (exit._tag === "Success") return false
+  const error = Cause.squash(exit.cause)
+  return !(error instanceof ProtocolError) || (error.reason._tag === "InternalError" && !error.notRun)
+}
 
 export const make: (settings: Settings) => Effect.Effect<UpstreamPool, never, Transport.ClientTransport | Scope.Scope> =
   Effect.fnUntraced(function* ({ capabilities = everything, idleTimeout, maxConnections, onStatus, ...shared }) {
@@ -82,6 +99,8 @@ export const make: (settings: Settings) => Effect.Effect<UpstreamPool, never, Tr
       Transport.ClientTransport,
       { connect }
     )
+    const clock = yield* Clock.Clock
+    const stateOf = SessionState.make()
     const leases = new Map<unknown, Lease>()
     let isStateless = false
     let isPrimaryLeased = false
@@ -123,8 +142,9 @@ export const make: (settings: Settings) => Effect.Effect<UpstreamPool, never, Tr
       const takesPrimary = connection.link.local === true && !isPrimaryLeased
       isPrimaryLeased ||= takesPrimary
       const upstream = takesPrimary ? primary : new Upstream(shared, fork)
-      const turns = isLink || caller.identity ? undefined : new Turns<ActiveCall>()
-      const lease = { upstream, turns, subject: caller.identity?.subject, lastUse: uses }
+      upstream.turns = isLink || caller.identity ? undefined : new Turns(clock)
+      upstream.isOwn = (other) => (isLink || leases.has(other.link) ? other.link : keyWithoutLink(other)) === key
+      const lease = { upstream, subject: caller.identity?.subject, lastUse: uses }
       leases.set(key, lease)
       upstream.session = isLink && !revision.stateless ? connection : undefined
       // A subject may call from several programs, each with capabilities of its own.
@@ -139,11 +159,7 @@ export const make: (settings: Settings) => Effect.Effect<UpstreamPool, never, Tr
       return lease
     }
 
-    const use = <A, E, R>(
-      call: Hooks.Control,
-      listener: Listener,
-      work: (upstream: Upstream, turn: Effect.Effect<void>) => Effect.Effect<A, E, R>
-    ) =>
+    const use = <A, E, R>(call: Hooks.Control, listener: Listener, work: Work<A, E, R>) =>
       Effect.suspend((): Effect.Effect<A, E | ProtocolError, R> => {
         const { caller } = call
         const key = hasLastingLink(call) ? caller.link : keyWithoutLink(caller)
@@ -162,21 +178,20 @@ export const make: (settings: Settings) => Effect.Effect<UpstreamPool, never, Tr
           presence: listener.presence ?? new Presence(),
           caller: isApart ? call : key,
           capabilities: caller.capabilities,
-          turns: listener.ask && lease?.turns,
           asked: 0
         }
         const enter = Effect.sync(() => upstream.calls.add(active))
-        const leave = Effect.sync(() => {
-          upstream.calls.delete(active)
-          active.turns?.end(active, "Ended")
-          // A question that waits for this call must look for another.
-          active.presence.latch.openUnsafe()
-          if (lease) lease.lastUse = ++uses
-        })
-        return Effect.ensuring(
-          Effect.andThen(enter, work(upstream, active.turns?.take(active, active.target) ?? Effect.void)),
-          leave
-        )
+        const { turns } = upstream
+        const leave = (exit: Exit.Exit<A, E>) =>
+          Effect.sync(() => {
+            upstream.calls.delete(active)
+            turns?.leave(active, wasGivenUp(exit) ? "cancelled" : "finished")
+            // A question that waits for this call must look for another.
+            active.presence.latch.openUnsafe()
+            if (lease) lease.lastUse = ++uses
+          })
+        const turn = turns ? Effect.suspend(() => turns.enter(active, active.ask !== undefined)) : Effect.void
+        return Effect.onExit(Effect.andThen(enter, work(upstream, turn, lease && stateOf(key))), leave)
       })
 
     let usesAtLastCheck = 0
@@ -184,7 +199,7 @@ export const make: (settings: Settings) => Effect.Effect<UpstreamPool, never, Tr
       for (const [key, lease] of leases) if (lease.lastUse <= usesAtLastCheck && isVacant(lease)) end(key)
       usesAtLastCheck = uses
     })
-    fork(Effect.forever(Effect.delay(expire, idleTimeout)))
+    if (idleTimeout !== undefined) fork(Effect.forever(Effect.delay(expire, idleTimeout)))
 
     const of: UpstreamPool["of"] = (caller) =>
       (leases.get(caller.link) ?? leases.get(keyWithoutLink(caller)))?.upstream ?? primary
