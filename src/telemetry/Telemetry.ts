@@ -8,6 +8,7 @@ import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
 import type { Connection } from "../core/Connection.ts"
 import * as Hooks from "../core/Hooks.ts"
+import { Bag } from "../internal/bag.ts"
 import type { ProtocolError } from "../protocol/Errors.ts"
 import * as Revision from "../protocol/Revision.ts"
 import * as Durations from "./internal/durations.ts"
@@ -34,27 +35,30 @@ const timeSession = ({ record }: Settings, connection: Connection, context: Cont
 }
 
 const hooks = (settings: Settings): Hooks.Hooks => {
-  // A WeakMap would keep each request alive through a minor collection, which doubles its cost.
-  const operations = new Map<Hooks.Control, Operation>()
+  const operations = new Bag<{ readonly call: Hooks.Control; readonly operation: Operation }>()
   return {
     onConnection: (connection) => Effect.map(Effect.context(), (context) => timeSession(settings, connection, context)),
-    serve: (next, call) =>
-      observe(
+    serve: (next, call) => {
+      let forget: (() => void) | undefined
+      return observe(
         settings,
         { kind: "server", method: call.method, params: call.params, version: call.revision.version },
         (operation) => {
           operation.identify(call.id)
-          operations.set(call, operation)
+          forget = operations.add({ call, operation })
           return next
         },
         () => {
-          operations.delete(call)
+          forget?.()
           return { started: call.hasStarted, codeOf: (error: ProtocolError) => error.toWire(call.revision).code }
         }
-      ),
+      )
+    },
     // An interim result ends the span well, whatever then becomes of the handler.
     onOutcome: ({ call }, { _tag }) =>
-      call && _tag === "Interim" ? Effect.sync(() => operations.get(call)?.answered()) : Effect.void,
+      call && _tag === "Interim"
+        ? Effect.sync(() => operations.find((each) => each.call === call)?.operation.answered())
+        : Effect.void,
     hear: (next, notification) => observe(settings, { ...notification, kind: "server" }, () => next),
     request: (next, options, request) =>
       observe(

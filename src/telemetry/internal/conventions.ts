@@ -110,7 +110,7 @@ export const outcomeOf = (
 ): Outcome => {
   if (exit._tag === "Success") {
     const isError = isToolCall(message) && Predicate.hasProperty(exit.value, "isError") && exit.value.isError === true
-    return { ...(isError ? toolError : undefined), result: exit.value }
+    return isError ? { ...toolError, result: exit.value } : { result: exit.value }
   }
   const { cause } = exit
   if (Cause.hasInterruptsOnly(cause)) return { cause }

@@ -22,17 +22,22 @@ const boundaries = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 3
 const maxSeries = 2000
 const overflow = { "otel.metric.overflow": "true" }
 
+/** A metric always has the same attributes, in the same order. */
+const keyOf = (name: string, attributes: Attributes): string => name + Object.values(attributes).join("\0")
+
 export const make = (): Recorder => {
   const series = new Map<string, Metric.Histogram<number>>()
-  return (name, nanos, wanted, context) => {
-    const keyOf = (attributes: Attributes): string => name + JSON.stringify(attributes)
-    const attributes = series.size < maxSeries || series.has(keyOf(wanted)) ? wanted : overflow
-    const key = keyOf(attributes)
+  const seriesFor = (name: string, attributes: Attributes): Metric.Histogram<number> => {
+    const key = keyOf(name, attributes)
     if (!series.has(key)) {
       // Effect's exporters take the unit from this attribute.
       const given = { ...Record.filter(attributes as Record<string, string>, Predicate.isString), unit: "s" }
       series.set(key, Metric.histogram(name, { boundaries, attributes: given }))
     }
-    series.get(key)!.updateUnsafe(Number(nanos) / 1e9, context)
+    return series.get(key)!
+  }
+  return (name, nanos, wanted, context) => {
+    const histogram = series.get(keyOf(name, wanted)) ?? seriesFor(name, series.size < maxSeries ? wanted : overflow)
+    histogram.updateUnsafe(Number(nanos) / 1e9, context)
   }
 }

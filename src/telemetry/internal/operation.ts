@@ -33,7 +33,7 @@ export interface Operation {
 class McpError extends Data.TaggedError("McpError")<{ readonly message: string }> {}
 
 const annotate = (span: Tracer.Span, attributes: Conventions.Attributes): void => {
-  for (const [name, value] of Object.entries(attributes)) if (value !== undefined) span.attribute(name, value)
+  for (const name in attributes) if (attributes[name] !== undefined) span.attribute(name, attributes[name])
 }
 
 /** Tracers take a span's status from its Exit. A result is kept out of it. */
@@ -62,20 +62,21 @@ const begin = (
     const { kind, params } = message
     const parent = kind === "server" ? Propagation.extract(params) : undefined
     // Without `content`, a URI is all that is recorded of the params.
-    const { params: kept, secrets } =
-      content || "uri" in params ? recordable(message, fiber.context) : { params, secrets: [] }
-    const shown = { ...message, params: kept }
+    const kept = content || "uri" in params ? recordable(message, fiber.context) : undefined
+    const shown = kept ? { ...message, params: kept.params } : message
     const clock = fiber.getRef(Clock.Clock)
     const began = clock.monotonicTimeNanosUnsafe()
     return Effect.map(Effect.makeSpan(Conventions.spanName(message), { kind, parent }), (span) => {
-      annotate(span, { ...Conventions.common(message), ...Conventions.particular(shown) })
+      annotate(span, Conventions.common(message))
+      annotate(span, Conventions.particular(shown))
       let isOver = false
       const end = (outcome: Conventions.Outcome): void => {
         if (isOver) return
         isOver = true
         const attributes = Conventions.common(message, outcome)
-        annotate(span, content ? { ...attributes, ...Conventions.content(shown, outcome) } : attributes)
-        span.end(clock.currentTimeNanosUnsafe(), toExit(outcome, content && secrets.length === 0))
+        if (outcome.type ?? outcome.code) annotate(span, attributes)
+        if (content) annotate(span, Conventions.content(shown, outcome))
+        span.end(clock.currentTimeNanosUnsafe(), toExit(outcome, content && kept?.secrets.length === 0))
         record(`mcp.${kind}.operation.duration`, clock.monotonicTimeNanosUnsafe() - began, attributes, fiber.context)
       }
       return { span, end, identify: (id) => annotate(span, Conventions.requestId(id)), answered: () => end({}) }

@@ -155,7 +155,8 @@ export class ConnectionDriver implements Owner, Caller, Admission.Situation<Requ
     const { error, id, notRun, revision } = decision
     if (message?._tag === "Request") {
       const { _tag, ...said } = message
-      const request = { ...said, connection: this, version: revision?.version, call: undefined }
+      const identity = reply.identity ?? this.link.identity
+      const request = { ...said, connection: this, version: revision?.version, identity, call: undefined }
       this.engine.report(request, { _tag: "Error", error, notRun }, reply)
     }
     reply.end(this.engine.codec.encodeError(error, id, revision ?? this.revision, notRun), { error, revision })

@@ -62,11 +62,10 @@ export class Engine {
   }
 
   /** Tells the hooks how a request ended. One that breaks or waits holds up neither the answer nor the others. */
-  report(request: Omit<Received, "identity">, outcome: Outcome, reply: ExchangeReply): void {
+  report(request: Received, outcome: Outcome, reply: ExchangeReply): void {
     for (const { onOutcome } of this.hooks) {
       if (onOutcome === undefined) continue
-      const received = { ...request, identity: reply.identity ?? request.connection.link.identity }
-      const fiber = Effect.runForkWith(this.contextOf(reply))(logged(() => onOutcome(received, outcome)))
+      const fiber = Effect.runForkWith(this.contextOf(reply))(logged(() => onOutcome(request, outcome)))
       if (fiber.pollUnsafe() === undefined) fiber.addObserver(this.reports.add(fiber))
     }
   }

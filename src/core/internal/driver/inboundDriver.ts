@@ -168,7 +168,9 @@ export class InboundDriver implements Serving {
   private report(outcome: Inbound.Outcome): void {
     const { call, connection, reply } = this
     const { id, method, params, revision } = call
-    connection.engine.report({ id, method, params, connection, version: revision.version, call }, outcome, reply)
+    const identity = reply.identity ?? connection.link.identity
+    const received = { id, method, params, connection, version: revision.version, identity, call }
+    connection.engine.report(received, outcome, reply)
   }
 
   /** Waits until the request has been answered or cancelled. */
