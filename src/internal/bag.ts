@@ -33,6 +33,11 @@ export class Bag<A> {
     return this.slots.find(({ value }) => test(value))?.value
   }
 
+  /** Skips a value that is taken out meanwhile, and one that is added. */
+  forEach(action: (value: A) => void): void {
+    for (const slot of this.slots.slice()) if (this.slots[slot.index] === slot) action(slot.value)
+  }
+
   /** A copy, so that the bag can change while it is gone through. */
   values(): ReadonlyArray<A> {
     return this.slots.map(({ value }) => value)

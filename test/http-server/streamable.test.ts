@@ -27,6 +27,13 @@ describe.each(Object.entries(forms))("as a %s", (_, form) => {
     }
   })
 
+  test("many long answers at once each keep their own text", async () => {
+    const { url } = await start()
+    const texts = Array.from({ length: 24 }, (_, n) => `${n}北`.repeat(9000 + 700 * n))
+    const said = await Promise.all(texts.map(async (text) => (await alone(url, call("echo", { text }))).said()))
+    expect(said.filter((text, n) => text !== texts[n])).toHaveLength(0)
+  })
+
   test("progress turns the answer into a stream that proxies leave unbuffered", async () => {
     const reply = await alone((await start()).url, call("count", { to: 2 }))
     expect(reply.headers).toMatchObject({ "content-type": "text/event-stream", "x-accel-buffering": "no" })

@@ -12,6 +12,7 @@ import * as Latch from "effect/Latch"
 import { type Accept, type Frame, type Link, maxFrameBytes, type Receiver, type Reply } from "../../core/Transport.ts"
 import type { TransportError } from "../../protocol/Errors.ts"
 import { splitter, type TooLarge } from "./lines.ts"
+import * as SpareBuffer from "./spareBuffer.ts"
 
 /** The limit that every transport has. */
 export interface FrameLimit {
@@ -43,26 +44,13 @@ export interface Pipe {
 const firstBatchSize = 2048
 const maxBatchSize = 16_384
 
-/** Buffers that no write is using. Fresh memory for each large frame would cost a page fault every 4 KiB. */
-const spares: Array<Buffer> = []
-const spareSize = 256 * 1024
-/** How many more may be made. Beyond that, a frame that waits for a slow reader takes only its own size. */
-let unmade = 16
-
-const takeSpare = (): Buffer | undefined => {
-  if (spares.length > 0 || unmade === 0) return spares.pop()
-  unmade--
-  return Buffer.allocUnsafeSlow(spareSize)
-}
-
 /** Writes a frame and its line break without joining them, which would copy it. False if the stream is full. */
 const writeLarge = (output: Options["output"], frame: Frame): boolean => {
-  // A UTF-16 unit takes at most three bytes.
-  const spare = output.releasesChunks && 3 * frame.length < spareSize ? takeSpare() : undefined
+  const spare = output.releasesChunks && SpareBuffer.take(frame)
   const buffer = spare ?? Buffer.allocUnsafe(Buffer.byteLength(frame) + 1)
   const length = buffer.write(frame)
   buffer[length] = 0x0a
-  return output.write(buffer.subarray(0, length + 1), () => spare && spares.push(spare))
+  return output.write(buffer.subarray(0, length + 1), () => spare && SpareBuffer.giveBack(spare))
 }
 
 /** Answers what is pending when the input ends, for a bounded time, and then closes the link. */
@@ -123,7 +111,7 @@ export const attach = (
       queueMicrotask(() => flush(batchSize))
       setImmediate(endTurn)
     }
-    if (frame.length >= maxBatchSize) {
+    if (frame.length >= SpareBuffer.largeText) {
       flush()
       if (!isBroken && !writeLarge(output, frame)) writable.closeUnsafe()
       return

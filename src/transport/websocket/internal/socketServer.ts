@@ -73,7 +73,7 @@ export const serve = (options: ListenOptions & CommonOptions & AuthOptions<unkno
       const context = guard.contextOf(head)
       const attached = SocketLink.attach(accept, socket, { side: "server", identity, context, maxFrameBytes })
       open.add(attached, identity?.subject)
-      server.beats.add(attached.beat)
+      const stopBeats = server.beats.add(attached.beat)
       const stopTimer = server.onLapse(head, identity, ({ status }) =>
         status === 503
           ? finish(attached, tryAgainLater, "The caller cannot be verified just now")
@@ -81,7 +81,7 @@ export const serve = (options: ListenOptions & CommonOptions & AuthOptions<unkno
       )
       socket.on("close", () => {
         open.delete(attached)
-        server.beats.delete(attached.beat)
+        stopBeats()
         stopTimer()
       })
     }

@@ -50,6 +50,7 @@ export class EventLog {
   private readonly owner: EventLogOwner
   private readonly response: EventStream
   private readonly stream = crypto.randomUUID()
+  private readonly stopBeats: () => void
   private unsaved: Array<StoredEvent> = []
   private count = 0
   private isSaving = false
@@ -59,7 +60,7 @@ export class EventLog {
   constructor(owner: EventLogOwner, response: EventStream) {
     this.owner = owner
     this.response = response
-    owner.server.beats.add(this.save)
+    this.stopBeats = owner.server.beats.add(this.save)
     const id = this.record({})
     if (owner.retry !== undefined) response.prime(id, owner.retry)
   }
@@ -71,7 +72,7 @@ export class EventLog {
 
   finish(frame: Frame | undefined): string {
     this.isFinished = true
-    this.owner.server.beats.delete(this.save)
+    this.stopBeats()
     return this.record({ frame, last: true })
   }
 

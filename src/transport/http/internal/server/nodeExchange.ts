@@ -2,6 +2,7 @@
  * A request to Node's HTTP server as an exchange, fed straight from Node's callbacks.
  */
 import type { IncomingMessage, ServerResponse } from "node:http"
+import * as SpareBuffer from "../../../internal/spareBuffer.ts"
 import { isBun } from "../runtime.ts"
 import type { Exchange, Headers, Sink } from "./exchange.ts"
 import { noParams, type Params } from "./paths.ts"
@@ -12,6 +13,8 @@ export interface NodeHost {
   readonly patience: number
   /** Once this is true, each response closes its connection, which a proxy would otherwise go on using. */
   readonly isDraining: () => boolean
+  /** Nothing holds a chunk once its response has closed. An app's middleware might. */
+  readonly releasesChunks?: boolean
 }
 
 /** `Server.close` cuts off a response that has ended but is still being sent, so one this long ends afterwards. */
@@ -49,17 +52,22 @@ export class NodeExchange implements Exchange {
   }
 
   respond(status: number, content?: { readonly type: string; readonly text: string }): void {
-    const { response } = this
-    if (this.host.isDraining()) this.setHeader("connection", "close")
+    const { host, response } = this
+    if (host.isDraining()) this.setHeader("connection", "close")
     if (content === undefined) {
       response.statusCode = status
       return void response.end()
     }
-    const length = Buffer.byteLength(content.text)
-    response.writeHead(status, ["content-type", content.type, "content-length", String(length)])
+    const { text, type } = content
+    const isWorthSpare = host.releasesChunks && text.length >= SpareBuffer.largeText && !this.request.socket.destroyed
+    const spare = isWorthSpare ? SpareBuffer.take(text) : undefined
+    const length = spare ? spare.write(text) : Buffer.byteLength(text)
+    const body = spare?.subarray(0, length) ?? text
+    if (spare) response.once("close", () => SpareBuffer.giveBack(spare))
+    response.writeHead(status, ["content-type", type, "content-length", String(length)])
     // ASCII is the same in Latin-1, in which Node can join it to the headers without encoding anything.
-    if (length < longResponse) response.end(content.text, length === content.text.length ? "latin1" : "utf8")
-    else response.setTimeout(this.host.patience).write(content.text, () => response.end())
+    if (length < longResponse) response.end(body, length === text.length ? "latin1" : "utf8")
+    else response.setTimeout(host.patience).write(body, () => response.end())
   }
 
   stream(onDrain: () => void): Sink {
@@ -85,7 +93,7 @@ export class NodeExchange implements Exchange {
     // A pipelined response hears nothing of its socket until its turn comes.
     const { socket } = this.request
     if (socket.destroyed) return listener()
-    socket.once("close", listener)
-    this.response.once("finish", () => socket.off("close", listener))
+    socket.on("close", listener)
+    this.response.on("finish", () => socket.off("close", listener))
   }
 }

@@ -46,7 +46,7 @@ export class PostResponse implements ExchangeReply {
   private eventLog: EventLog | undefined
   private dropListener: (() => void) | undefined
   /** Present once the answer has turned out not to be immediate. */
-  private beat: (() => void) | undefined
+  private stopBeats: (() => void) | undefined
   private isTooLarge = false
   private isGone = false
   private hasEnded = false
@@ -69,7 +69,7 @@ export class PostResponse implements ExchangeReply {
     if (this.hasEnded) return false
 
     let beats = 0
-    this.server.beats.add((this.beat = () => ++beats > 1 && this.openStream()))
+    this.stopBeats = this.server.beats.add(() => ++beats > 1 && this.openStream())
     this.exchange.onGone(() => {
       this.isGone = true
       this.dropListener?.()
@@ -90,11 +90,11 @@ export class PostResponse implements ExchangeReply {
 
   end(frame: Frame | undefined, refusal?: Refusal): void {
     this.hasEnded = true
-    if (this.beat) this.server.beats.delete(this.beat)
+    this.stopBeats?.()
     const challenge = refusal && this.server.guard.challengeFor(refusal.error)
     const status = this.isTooLarge ? 413 : challenge ? 403 : refusal ? statusOf(refusal) : 200
     // 202 is for what needs no answer. A request that was cancelled gets a stream with nothing in it.
-    const isCancelled = this.beat !== undefined || this.owner.isClosing
+    const isCancelled = this.stopBeats !== undefined || this.owner.isClosing
     const needsStream = frame === undefined ? isCancelled : status === 200 && !acceptsJson(this.headers)
     if (needsStream) this.stream ??= new EventStream(this.server, this.exchange)
 

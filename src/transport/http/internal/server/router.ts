@@ -22,7 +22,7 @@ import { isBun } from "../runtime.ts"
 import { Connections } from "./connections.ts"
 import * as Endpoint from "./endpoint.ts"
 import { ensureDecided, isUndecided } from "./exposure.ts"
-import { pathOf, withoutSlash } from "./paths.ts"
+import { noParams, pathOf, withoutSlash } from "./paths.ts"
 import type { AuthOptions, EndpointOptions } from "./serverOptions.ts"
 import { serverTransport, transportLayer } from "./serverContext.ts"
 import * as WebHandler from "./webHandler.ts"
@@ -80,12 +80,17 @@ const respondOnNode: Respond = Effect.fnUntraced(function* (endpoint, request, a
   return HttpServerResponse.text(body, { status, headers, contentType: headers["content-type"] })
 })
 
-const respond = Effect.fnUntraced(function* (endpoint: Endpoint.Endpoint, arrival: WebHandler.Arrival) {
+const respond = Effect.fnUntraced(function* (
+  endpoint: Endpoint.Endpoint,
+  { params = noParams, route, services }: WebHandler.Arrival
+) {
   const request = yield* HttpServerRequest.HttpServerRequest
   const isUnreadOnNode = !isBun && (request.source as Partial<IncomingMessage>).readableEnded === false
   const remoteAddress = Option.getOrUndefined(request.remoteAddress)
   const response = yield* (isUnreadOnNode ? respondOnNode : respondOnWeb)(endpoint, request, {
-    ...arrival,
+    route,
+    params,
+    services,
     remoteAddress
   })
   return connectionsOf(request)?.isDraining ? HttpServerResponse.setHeader(response, "connection", "close") : response

@@ -15,6 +15,7 @@ import {
   ServerTransport
 } from "../../../../core/Transport.ts"
 import * as VerifierUse from "../../../internal/verifierUse.ts"
+import { Bag } from "../../../../internal/bag.ts"
 import { type Service as VerifierService, type Verified, Verifier } from "../../Verifier.ts"
 import { type Rejection, type RequestHead, unavailable } from "./exchange.ts"
 import * as Guard from "./guard.ts"
@@ -34,7 +35,7 @@ export interface ServerContext {
   readonly grace: number
   readonly keepAlive: number
   /** Each is called once in every `keepAlive`, by one timer. */
-  readonly beats: Set<() => void>
+  readonly beats: Bag<() => void>
   readonly now: () => number
   readonly fork: (effect: Effect.Effect<unknown>) => Fiber.Fiber<unknown>
   /** Acts when the caller's credentials expire or are withdrawn, unless the function returned is called first. */
@@ -59,8 +60,8 @@ export const make: (
     const now = (): number => clock.currentTimeMillisUnsafe()
 
     const { grace, keepAlive } = timesOf(options)
-    const beats = new Set<() => void>()
-    const beat = Effect.sync(() => Array.from(beats).forEach((each) => beats.has(each) && each()))
+    const beats = new Bag<() => void>()
+    const beat = Effect.sync(() => beats.forEach((each) => each()))
     fork(Effect.forever(Effect.delay(beat, keepAlive)))
 
     let hasComplained = false
