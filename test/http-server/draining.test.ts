@@ -1,7 +1,8 @@
 // What a proxy that keeps its connections alive sees of a server that shuts down.
 import { once } from "node:events"
-import { Agent, createServer, request as forward, type IncomingMessage } from "node:http"
+import { Agent, createServer, request as forward, type IncomingMessage, type ServerResponse } from "node:http"
 import type { AddressInfo } from "node:net"
+import * as Official from "@modelcontextprotocol/client"
 import { Effect, Layer } from "effect"
 import { Client } from "mcp-effect"
 import { Http } from "mcp-effect/http"
@@ -54,21 +55,60 @@ test.each(onNode)("as a %s, a call that was running closes its connection with i
   await stopped
 })
 
-test("a request that comes too late is told that it did not run, and closes its connection", async () => {
-  const { proceed, stop, url } = await serve({ grace: "1 minute" })
-  const [post, other] = [keptAlive(url), keptAlive(url)]
+/** A server that is letting a call finish, and a connection to it that a long answer has freed since. */
+const lateInShutdown = async (form: (typeof onNode)[number]) => {
+  const { proceed, stop, url } = await serve({ grace: "1 minute" }, Layer.empty, forms[form])
+  const agent = new Agent({ keepAlive: true, maxSockets: 1 })
+  onTestFinished(() => agent.destroy())
   // This answer is too long to be sent before it is read, so its connection is not idle when the shutdown begins.
-  const long = await post(call("count", { to: 1000, size: 32_000 }))
-  await other(call("wait", { first: "progress" }))
+  const message = call("count", { to: 1000, size: 32_000 })
+  const long = await send(url, "POST", mirrored(message), enveloped(message), undefined, agent)
+  await keptAlive(url)(call("wait", { first: "progress" }))
   const subscription = await keptAlive(url)(rpc("subscriptions/listen", { notifications: { toolsListChanged: true } }))
   expect(subscription.headers.connection).toBe("close")
   const stopped = stop()
+  onTestFinished(() => (proceed(), stopped))
   await subscription.messages()
   await long.text()
-  const { headers, status } = await post(call("whoami"))
+  return { agent, url }
+}
+
+/** A proxy that sends each request where `choose` says. */
+const proxyTo = async (choose: (response: ServerResponse) => { url: string; agent?: Agent } | undefined) => {
+  const front = createServer((request, response) => {
+    const { headers, method } = request
+    const onResponse = (answer: IncomingMessage) => {
+      response.writeHead(answer.statusCode!, answer.headers).flushHeaders()
+      answer.pipe(response)
+    }
+    const upstream = choose(response)
+    if (upstream) request.pipe(forward(upstream.url, { agent: upstream.agent, method, headers }, onResponse))
+  }).listen(0, "127.0.0.1")
+  onTestFinished(() => void front.close().closeAllConnections())
+  await once(front, "listening")
+  return `http://127.0.0.1:${(front.address() as AddressInfo).port}/front?key=1`
+}
+
+test("a page's request that comes too late is told that it did not run, and closes its connection", async () => {
+  const { agent, url } = await lateInShutdown("port")
+  const { headers, status } = await send(url, "POST", { origin: "http://localhost" }, call("whoami"), undefined, agent)
   expect([status, headers.connection, headers["mcp-not-run"]]).toEqual([503, "close", "true"])
-  proceed()
-  await stopped
+})
+
+test.for([
+  ["port", "auto"],
+  ["router", "legacy"],
+  ["route of Express", "auto"]
+] as const)("as a %s, it sends the official client's late call on to another replica (%s)", async ([form, mode]) => {
+  const [other, upstreams, targets] = [await serve(), [] as Array<{ url: string; agent: Agent }>, new Set<unknown>()]
+  const url = await proxyTo(({ req }) => (targets.add(req.url), (req.method === "POST" && upstreams.pop()) || other))
+  const client = new Official.Client({ name: "official", version: "1" }, { versionNegotiation: { mode } })
+  await client.connect(new Official.StreamableHTTPClientTransport(new URL(url)))
+  onTestFinished(() => client.close())
+
+  upstreams.push(await lateInShutdown(form))
+  expect((await client.callTool({ name: "whoami" })).content).toEqual([{ type: "text", text: "nobody" }])
+  expect([upstreams, [...targets]]).toEqual([[], ["/front?key=1"]])
 })
 
 test.each(["2026-07-28", "2025-11-25"] as const)(
@@ -76,18 +116,9 @@ test.each(["2026-07-28", "2025-11-25"] as const)(
   async (revision) => {
     const { url } = await serve()
     const proxy = { refusals: 0, headers: {} as Record<string, string> }
-    const front = createServer((request, response) => {
-      if (proxy.refusals-- > 0) return void response.writeHead(503, proxy.headers).end()
-      const { headers, method } = request
-      const onResponse = (answer: IncomingMessage) => {
-        response.writeHead(answer.statusCode!, answer.headers).flushHeaders()
-        answer.pipe(response)
-      }
-      request.pipe(forward(url, { method, headers }, onResponse))
-    }).listen(0, "127.0.0.1")
-    onTestFinished(() => void front.close().closeAllConnections())
-    await once(front, "listening")
-    const transport = Http.client(`http://127.0.0.1:${(front.address() as AddressInfo).port}`)
+    const refuse = (response: ServerResponse) =>
+      void response.writeHead(proxy.headers.location ? 307 : 503, proxy.headers).end()
+    const transport = Http.client(await proxyTo((response) => (proxy.refusals-- > 0 ? refuse(response) : { url })))
 
     const draining = { "mcp-not-run": "true", "retry-after": "0", connection: "close" }
     const whoami = Effect.fnUntraced(function* (refusals: number, headers: {}) {
@@ -98,6 +129,7 @@ test.each(["2026-07-28", "2025-11-25"] as const)(
     })
     const program = Effect.all([
       whoami(3, draining),
+      whoami(6, { ...draining, location: "#" }),
       whoami(1, { "retry-after": "0" }),
       whoami(1, { "mcp-not-run": "true", "retry-after": "1" }),
       whoami(100, draining)
@@ -106,6 +138,7 @@ test.each(["2026-07-28", "2025-11-25"] as const)(
     Object.assign(proxy, { refusals: 2, headers: draining })
     const client = Layer.provide(Client.layer({ revision }), transport)
     expect(await Effect.runPromise(Effect.provide(program, client))).toEqual([
+      "nobody",
       "nobody",
       "notRun: false",
       "notRun: true",

@@ -56,19 +56,11 @@ const ours = async (options, tool) => {
   return (id) => runtime.runPromise(client.call(tool, { id }))
 }
 
-/** The official client does not repeat a call that was refused at shutdown, so this does it and counts. */
-let repeats = 0
-
 const official = async (mode) => {
   const client = new Official.Client({ name: "official", version: "1.0.0" }, { versionNegotiation: { mode } })
   await client.connect(new Official.StreamableHTTPClientTransport(new URL(url)))
   clients.push(() => client.close())
-  const call = (id) =>
-    client.callTool({ name: "quick", arguments: { id } }).then(
-      ({ content }) => content[0].text,
-      (error) => (error.message.includes("The server is shutting down") ? (repeats++, call(id)) : Promise.reject(error))
-    )
-  return call
+  return async (id) => (await client.callTool({ name: "quick", arguments: { id } })).content[0].text
 }
 
 try {
@@ -111,7 +103,6 @@ try {
   assert.deepEqual(failures, [], `${failures.length} of ${sent.length} failed`)
   assert.deepEqual(readFileSync(runs, "utf8").trimEnd().split("\n").toSorted(), sent.toSorted())
   console.log(`${restarts} restarts: all ${sent.length} were answered, and each ran once`)
-  console.log(`${repeats} of the official client's calls were refused at shutdown, and repeated`)
 } finally {
   await Promise.allSettled(clients.map((close) => close()))
   await Promise.all([nginx?.kill(), ...replicas.map(({ kill }) => kill()), redis.stop()])

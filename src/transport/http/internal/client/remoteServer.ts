@@ -40,7 +40,8 @@ const maxErrorBytes = 1024 * 1024
 const isRedirect = (method: string, status: number): boolean =>
   status === 301 || status === 307 || status === 308 || (method === "GET" && (status === 302 || status === 303))
 
-const didNotRun = ({ header, status }: Response): boolean => status === 503 && header(notRunHeader) === "true"
+const didNotRun = ({ header, status }: Response): boolean =>
+  (status === 503 || status === 307) && header(notRunHeader) === "true"
 
 /** The milliseconds before each repeat of a request that a server has refused because it is shutting down. */
 const drainDelays = [0, 0, 0, 10, 20, 40, 80, 160, 320]
@@ -64,7 +65,7 @@ export const refusal = (response: Response, body: string): TransportError => {
   const location = URL.parse(header("location") ?? "about:", url)
   const said = (header("content-type")?.includes("html") ? "" : body.trim()) || challenge
   let message = `HTTP ${status} from ${nameOf(url)}${proxy ? ` through the proxy ${proxy}` : ""}`
-  if (location?.host) message += `, pointing to ${nameOf(location)}`
+  if (location?.host && !didNotRun(response)) message += `, pointing to ${nameOf(location)}`
   else if (said) message += `: ${quote(said, secretsIn(headers))}`
   if (status === 401) {
     message += /(^|,)\s*(bearer|dpop)(\s|,|$)/i.test(challenge ?? "")
@@ -131,12 +132,12 @@ export const make = (settings: Settings, fetcher: Fetcher, awaitUser: Attempt["a
         if (isOwn && response.cookies) jar.keep(response.cookies)
         const renewed = credentials?.review?.(response)
         if (renewed) return Effect.succeed(Effect.flatMap(renewed, sendWith))
-        if (isRedirect(method, response.status) && response.header("location") !== undefined) {
-          return Effect.succeed(follow(response, redirects))
-        }
         if (didNotRun(response) && response.header("retry-after") === "0" && repeats < drainDelays.length) {
           const again = Effect.suspend(() => sendTo(url, redirects))
           return Effect.succeed(Effect.delay(again, drainDelays[repeats++]!))
+        }
+        if (isRedirect(method, response.status) && response.header("location") !== undefined && !didNotRun(response)) {
+          return Effect.succeed(follow(response, redirects))
         }
         if (!isOwn && response.status === 401) return Effect.fail(withheld(server, url))
         return Effect.map(use(response), Effect.succeed)

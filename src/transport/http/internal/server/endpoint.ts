@@ -8,7 +8,7 @@ import type { Accept } from "../../../../core/Transport.ts"
 import type { Service as Verifier } from "../../Verifier.ts"
 import { notRunHeader } from "../notRun.ts"
 import * as Body from "./body.ts"
-import { type Exchange, notAllowed, reject, setHeaders, shuttingDown } from "./exchange.ts"
+import { type Exchange, notAllowed, reject, rejectLate, setHeaders } from "./exchange.ts"
 import { matcher, noParams, pathOf, withoutSlash } from "./paths.ts"
 import * as SseServer from "./sseServer.ts"
 import { type AuthOptions, type EndpointOptions, pathsOf, sessionHeaderOf, timesOf } from "./serverOptions.ts"
@@ -62,7 +62,7 @@ export const make: (
 
   const read = Body.reader(server.maxFrameBytes)
   const readBody: Body.ReadBody = (exchange, onFrame) =>
-    read(exchange, (frame) => (isClosing ? reject(exchange, shuttingDown) : onFrame(frame)))
+    read(exchange, (frame) => (isClosing ? rejectLate(exchange) : onFrame(frame)))
   const routes = [{ path, match: matcher(path), guard, ...(yield* StreamableServer.make(server, readBody, options)) }]
   if (ssePath !== undefined) {
     const own = verifier?.alsoAt && (yield* verifier.alsoAt(withoutSlash(ssePath), withoutSlash(path)))
@@ -102,14 +102,15 @@ export const make: (
       if (exchange.method === "OPTIONS") return preflight(exchange, "GET, POST, DELETE")
     }
 
-    const refusal = isClosing ? shuttingDown : server.misconfiguration()
+    if (isClosing) return rejectLate(exchange)
+    const refusal = server.misconfiguration()
     if (refusal) return reject(exchange, refusal)
     const { authenticate } = route.guard
     if (authenticate === undefined) return route.handle(exchange, undefined)
     const verifying = server.fork(
       Effect.match(authenticate(exchange), {
         onFailure: (rejection) => reject(exchange, rejection),
-        onSuccess: (caller) => (isClosing ? reject(exchange, shuttingDown) : route.handle(exchange, caller))
+        onSuccess: (caller) => (isClosing ? rejectLate(exchange) : route.handle(exchange, caller))
       })
     )
     if (verifying.pollUnsafe() === undefined) exchange.onGone(() => verifying.interruptUnsafe())

@@ -30,6 +30,8 @@ export interface RequestHead {
 
 /** After the peer has gone, every method here does nothing. A peer that stops reading is cut off, and counts as gone. */
 export interface Exchange extends RequestHead {
+  /** Whether the server that it came through is known to have stopped listening. */
+  readonly isDraining?: (() => boolean) | undefined
   /** Adds a header to whatever response follows. */
   setHeader(name: string, value: string): void
   read(onChunk: (chunk: Uint8Array) => void, onEnd: () => void): void
@@ -70,6 +72,16 @@ export const reject = (exchange: Exchange, { headers, message, status }: Rejecti
   setHeaders(exchange, { ...headers, "x-content-type-options": "nosniff" })
   exchange.respond(status, { type: "text/plain; charset=utf-8", text: `${message}\n` })
 }
+
+/** The reference `#` is the client's own URL, whatever a proxy has made of its path and query. */
+const askAgain: Rejection = { ...shuttingDown, status: 307, headers: { ...shuttingDown.headers, location: "#" } }
+
+/**
+ * Turns away a request that is too late. Few clients repeat a POST after a 503 and most after a 307, which can only lead
+ * to another replica once this one has stopped listening. A page that handles redirects itself cannot read one.
+ */
+export const rejectLate = (exchange: Exchange): void =>
+  reject(exchange, exchange.isDraining?.() && exchange.headers.origin === undefined ? askAgain : shuttingDown)
 
 export const acceptsJson = ({ accept }: Headers): boolean => !accept || /application\/(json|\*)|\*\/\*/i.test(accept)
 

@@ -41,6 +41,10 @@ export class NodeExchange implements Exchange {
     this.remoteAddress = request.socket.remoteAddress
   }
 
+  isDraining(): boolean {
+    return this.host.isDraining()
+  }
+
   setHeader(name: string, value: string): void {
     if (!this.response.headersSent) this.response.setHeader(name, value)
   }

@@ -87,13 +87,15 @@ const respond = Effect.fnUntraced(function* (
   const request = yield* HttpServerRequest.HttpServerRequest
   const isUnreadOnNode = !isBun && (request.source as Partial<IncomingMessage>).readableEnded === false
   const remoteAddress = Option.getOrUndefined(request.remoteAddress)
+  const isDraining = (): boolean => connectionsOf(request)?.isDraining === true
   const response = yield* (isUnreadOnNode ? respondOnNode : respondOnWeb)(endpoint, request, {
     route,
     params,
     services,
-    remoteAddress
+    remoteAddress,
+    isDraining
   })
-  return connectionsOf(request)?.isDraining ? HttpServerResponse.setHeader(response, "connection", "close") : response
+  return isDraining() ? HttpServerResponse.setHeader(response, "connection", "close") : response
 })
 
 /** A handler has a Scope of its own and its server's Registry, and builds its Layers apart from the app's. */

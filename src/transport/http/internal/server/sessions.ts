@@ -13,7 +13,7 @@ import type { SessionState } from "../../../../core/Transport.ts"
 import { ProtocolError } from "../../../../protocol/Errors.ts"
 import { makeUnlimited, SessionStore, type StoredSession } from "../../SessionStore.ts"
 import type { Verified } from "../../Verifier.ts"
-import { type Exchange, reject, type Rejection, shuttingDown, unavailable } from "./exchange.ts"
+import { type Exchange, reject, type Rejection, rejectLate, unavailable } from "./exchange.ts"
 import { type SessionContext, LiveSession } from "./liveSession.ts"
 import type { EndpointOptions } from "./serverOptions.ts"
 import * as SessionSync from "./sessionSync.ts"
@@ -157,7 +157,7 @@ export const make: (server: ServerContext, options: EndpointOptions) => Effect.E
     const use: Sessions["use"] = (id, exchange, caller, action) => {
       const act = (session: LiveSession | void): Work | void => {
         // Shutdown may have begun while the store was asked, and would not wait for a call that starts now.
-        if (isClosing) return reject(exchange, shuttingDown)
+        if (isClosing) return rejectLate(exchange)
         return session && session.stored.owner === caller?.subject ? action(session) : reject(exchange, unknownSession)
       }
       const work = shared ? Effect.flatMap(find(id, caller), (found) => act(found) ?? Effect.void) : act(live.get(id))

@@ -9,7 +9,7 @@ import type { Exchange, RequestHead, Sink } from "./exchange.ts"
 import { noParams } from "./paths.ts"
 
 /** What the host knows of a request beyond the Request. `route` is the path to route by, if it has routed it. */
-export interface Arrival extends Partial<Pick<RequestHead, "remoteAddress" | "params" | "services">> {
+export interface Arrival extends Partial<Pick<Exchange, "remoteAddress" | "params" | "services" | "isDraining">> {
   readonly route?: string | undefined
 }
 
@@ -145,6 +145,7 @@ export const handle = (endpoint: Endpoint, request: Source, arrival: Arrival): P
       remoteAddress: arrival.remoteAddress,
       params: arrival.params ?? noParams,
       services: arrival.services,
+      isDraining: arrival.isDraining,
       headers: request.headers,
       setHeader: (name, value) => void (headers[name.toLowerCase()] = value),
       read: (...listeners) => startReading(listeners),
