@@ -32,7 +32,10 @@ describe("the proxy variables", () => {
     ["https://a.test", { HTTPS_PROXY: "p" }, "http://p:1080/"],
     ["https://a.test", { HTTPS_PROXY: "http://p:80/" }, "http://p/"],
     ["wss://a.test", { https_proxy: "https://p" }, "https://p/"],
-    ["https://a.test", { ALL_PROXY: "socks5h://p:1" }, "socks5h://p:1"]
+    ["https://a.test", { ALL_PROXY: "socks5h://p:1" }, "socks5h://p:1"],
+    ["http://localhost:8", { http_proxy: "p:1" }, undefined],
+    ["ws://[::1]:8", { all_proxy: "socks5h://p:1" }, undefined],
+    ["http://127.0.0.1:8", { http_proxy: "localhost:1" }, "http://localhost:1/"]
   ])("for %s in %j name %s", (url, env, proxy) => expect(found(url, env)).toBe(proxy))
 
   it.each([
@@ -44,7 +47,7 @@ describe("the proxy variables", () => {
     ["10.1.2.3/16,127.0.0.1,0.2", ["10.1.9.9", "127.0.0.1:8"], ["10.2.0.2", "127.0.0.2", "localhost", "[::1]"]],
     ["::1,fd00::/8,1.2.3.4/99", ["[::1]:8", "[fd12::1]"], ["[fe80::1]", "1.2.3.4"]]
   ])("leave out what no_proxy=%s covers", (NO_PROXY, direct, proxied) => {
-    const isDirect = (host: string) => found(`http://${host}`, { http_proxy: "p:1", NO_PROXY }) === undefined
+    const isDirect = (host: string) => found(`http://${host}`, { http_proxy: "localhost:1", NO_PROXY }) === undefined
     expect([...direct, ...proxied].filter(isDirect)).toEqual(direct)
   })
 })

@@ -5,6 +5,7 @@ import * as Effect from "effect/Effect"
 import * as IpNetwork from "effect/net/IpNetwork"
 import * as NetAddress from "effect/net/NetAddress"
 import type { Agent } from "node:http"
+import { isLoopback } from "../../../../internal/loopback.ts"
 import { TransportError } from "../../../../protocol/Errors.ts"
 
 type Environment = Readonly<Record<string, string | undefined>>
@@ -44,6 +45,8 @@ export const find = (
     // The value is not repeated, as it may hold a password.
     return Effect.fail(TransportError.of("Unreachable", `${variable} is not the URL of an HTTP or SOCKS proxy`))
   }
+  // Plain HTTP is trusted with credentials because it stays on this machine, and another's loopback is not ours.
+  if (isLoopback(url.host) && !isLoopback(proxy.host)) return Effect.undefined
   if (proxy.protocol === "http:" && proxy.port === "" && !/:80\/?$/.test(text)) proxy.port = "1080"
   // The agents decode credentials, and would fail on a percent sign that stands for itself.
   for (const part of ["username", "password"] as const) proxy[part] = proxy[part].replace(/%(?![\da-f]{2})/gi, "%25")
