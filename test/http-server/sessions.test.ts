@@ -106,7 +106,7 @@ describe("lifetime", () => {
     const stopped = stop()
     await stream.messages()
     loaded.openUnsafe()
-    expect((await late).status).toBe(503)
+    expect((await late).status).toBe(307)
     proceed()
     await stopped
   })

@@ -50,6 +50,15 @@ export const sessionStoreSuite = (name: string, layer: Layer.Layer<SessionStore,
       assert.deepStrictEqual(yield* store.read("*"), [])
     })
 
+    test("forgets the quietest streams when all together grow too large", function* (store, id) {
+      const large = [{ index: 0, frame: "x".repeat(23 * 1024 * 1024) }]
+      for (const stream of ["a", "b"]) yield* store.append(id + stream, large, long)
+      yield* store.append(`${id}a`, events(1, 1), long)
+      yield* store.append(`${id}c`, large, long)
+      const kept = yield* Effect.forEach("abc", (stream) => Effect.map(store.read(id + stream), ({ length }) => length))
+      assert.deepStrictEqual(kept, [2, 0, 1])
+    })
+
     test("lets the latest ttl decide when a session or a stream expires", function* (store, id) {
       yield* store.save(id, sessionOf(1), long)
       yield* store.append(id, events(0, 1), long)

@@ -6,6 +6,7 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as Json from "../../schema/Json.ts"
 import * as Tasks from "../../tasks/TaskStore.ts"
+import { expiring, maxEvents, maxEventsSize, sizeOfEvent } from "../../transport/http/internal/server/retention.ts"
 import * as Sessions from "../../transport/http/SessionStore.ts"
 import { type Commands, millis, reader, type Result } from "./redisCommands.ts"
 import * as Records from "./records.ts"
@@ -20,7 +21,19 @@ export const sessions = (commands: Commands, max: number, share: number): Sessio
   const readSession = reader(Sessions.StoredSession)
   const readEvent = reader(Sessions.StoredEvent)
   const keyOf = (stream: string): string => commands.key(`stream:${stream}`)
-  const kept = String(Sessions.SessionStore.maxEvents)
+
+  // Only the replica that runs a call writes its stream, so each keeps its own within the limit.
+  const evicted: Array<string> = []
+  const total = (sizes: ReadonlyArray<number>): number => sizes.reduce((sum, size) => sum + size, 0)
+  const written = expiring(Date.now, total, maxEventsSize, (key, wasLive) => wasLive && evicted.push(key))
+  const account = (key: string, events: ReadonlyArray<Sessions.StoredEvent>, ttl: number): Result<void> => {
+    written.set(key, [...(written.get(key) ?? []), ...events.map(sizeOfEvent)].slice(-maxEvents), ttl)
+    return Effect.forEach(evicted.splice(0), (old) => Effect.ignore(commands.send("UNLINK", old)), {
+      concurrency: "unbounded",
+      discard: true
+    })
+  }
+
   return {
     save: Effect.fnUntraced(function* (id, session, ttl) {
       const before = session.serial === 1 ? null : yield* records.get(id)
@@ -33,8 +46,15 @@ export const sessions = (commands: Commands, max: number, share: number): Sessio
       Effect.flatMap(records.get(id, ttl), (text) => (text === null ? Effect.undefined : readSession(text))),
     remove: records.remove,
     append: (stream, events, ttl) =>
-      Effect.asVoid(
-        commands.run(append, [keyOf(stream)], millis(ttl), kept, ...events.map((event) => JSON.stringify(event)))
+      Effect.flatMap(
+        commands.run(
+          append,
+          [keyOf(stream)],
+          millis(ttl),
+          `${maxEvents}`,
+          ...events.map((event) => JSON.stringify(event))
+        ),
+        () => account(keyOf(stream), events, ttl)
       ),
     read: (stream) =>
       Effect.flatMap(commands.send<ReadonlyArray<string>>("LRANGE", keyOf(stream), "0", "-1"), (texts) =>

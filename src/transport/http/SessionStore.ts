@@ -10,6 +10,7 @@ import * as Schema from "effect/Schema"
 import type { Frame, SessionState } from "../../core/Transport.ts"
 import { ProtocolError } from "../../protocol/Errors.ts"
 import * as Revision from "../../protocol/Revision.ts"
+import { expiring, maxEvents, maxEventsSize, sizeOfEvent } from "./internal/server/retention.ts"
 import { Shares } from "./internal/server/shares.ts"
 
 /** A session, as plain JSON. */
@@ -63,46 +64,8 @@ export interface Service {
   readonly read: (stream: string) => Stored<ReadonlyArray<StoredEvent>>
 }
 
-const maxEvents = 256
-
-/** The characters of all streams together. Beyond it, the streams that have been quiet longest are forgotten. */
-const maxEventsSize = 64 * 1024 * 1024
 const sizeOf = (events: ReadonlyArray<StoredEvent>): number =>
-  events.reduce((size, { frame = "" }) => size + frame.length + 128, 0)
-
-/** A map in which entries expire, and the least recently written go first when the total weight passes the limit. */
-const expiring = <A>(
-  now: () => number,
-  weigh: (value: A) => number,
-  limit: number,
-  onRemove?: (key: string) => void
-) => {
-  const entries = new Map<string, { readonly value: A; readonly weight: number; readonly until: number }>()
-  let total = 0
-  const remove = (key: string): void => {
-    total -= entries.get(key)?.weight ?? 0
-    entries.delete(key)
-    onRemove?.(key)
-  }
-  const sweep = (): void => {
-    for (const [oldest, { until }] of entries) {
-      if (total <= limit && until > now()) break
-      remove(oldest)
-    }
-  }
-  const get = (key: string): A | undefined => {
-    const entry = entries.get(key)
-    return entry && entry.until > now() ? entry.value : undefined
-  }
-  const set = (key: string, value: A, ttl: number): void => {
-    const weight = weigh(value)
-    remove(key)
-    total += weight
-    sweep()
-    entries.set(key, { value, weight, until: now() + ttl })
-  }
-  return { get, set, remove, sweep }
-}
+  events.reduce((size, event) => size + sizeOfEvent(event), 0)
 
 const make = (maxSessions: number): Effect.Effect<Service> =>
   Effect.clockWith((clock) => {
@@ -116,6 +79,7 @@ const make = (maxSessions: number): Effect.Effect<Service> =>
     )
     const keep = (id: string, session: StoredSession, ttl: number): void => {
       sessions.set(id, session, ttl)
+      shares.delete(id)
       shares.add(id, session.owner)
     }
     const streams = expiring(now, sizeOf, maxEventsSize)
