@@ -63,6 +63,7 @@ const onlyReads = new Set([Methods.ReadResource.name, Methods.GetPrompt.name])
 /** The keys of `_meta` that describe one hop, and so must not travel over the next. */
 const ofOneHop = new Set([
   "progressToken",
+  Extension.Abandon.name,
   MetaKey.version,
   MetaKey.capabilities,
   MetaKey.client,
@@ -179,7 +180,10 @@ export const make = ({ name, pool, runner, suspended, timeout }: Settings): Send
           const inputResponses = inputRequests && (yield* answers(call, inputRequests))
           return yield* round({ ...sent, inputResponses, requestState }, count + 1)
         })
-      return client.request(method, sent, { timeout, meta, onProgress, onInterim })
+      const request = (more?: Wire.JsonObject): Effect.Effect<R, RequestError> =>
+        client.request(method, sent, { timeout, meta: more ? { ...meta, ...more } : meta, onProgress, onInterim })
+      const mayBeTask = method.name === Methods.CallTool.name && Tasks.isDeclared(call)
+      return mayBeTask ? Effect.suspend(() => Tasks.client.around!(request, client)) : request()
     }
 
     // `task` asks for the tasks of 2025-11-25, which the gateway has no methods for.

@@ -14,8 +14,9 @@ import * as Schedule from "effect/Schedule"
 import type * as Scope from "effect/Scope"
 import { Extension, type Hooks, ProtocolError, Registry, type Wire } from "../../index.ts"
 import * as Ownership from "../Ownership.ts"
-import { failure, type TaskRepository, loss, type State } from "./taskRepository.ts"
+import { cancellation, failure, type TaskRepository, loss, type State } from "./taskRepository.ts"
 import { isOver } from "./taskMethods.ts"
+import type { OnAbandon } from "./tickets.ts"
 
 /** Gives the phases in which one call becomes a task: when its body begins, or at its first question. */
 export type Runner = (call: Hooks.Control) => Effect.Effect<Phases>
@@ -36,9 +37,10 @@ const endOf = (outcome: Outcome): Partial<State> => {
 
 export const make: (
   tasks: TaskRepository,
-  maxRunning: number
+  maxRunning: number,
+  onAbandon: OnAbandon
 ) => Effect.Effect<{ readonly runner: Runner; readonly drain: Effect.Effect<void> }, never, Registry | Scope.Scope> =
-  Effect.fnUntraced(function* (tasks, maxRunning) {
+  Effect.fnUntraced(function* (tasks, maxRunning, onAbandon) {
     const registry = yield* Registry
     const running = yield* FiberSet.make()
     const fork = yield* FiberSet.runtime(running)()
@@ -53,6 +55,9 @@ export const make: (
       while (yield* isAlive) yield* changed
     }, Effect.scoped)
 
+    // Made apart from `start`, so that a ticket keeps nothing of its call in memory.
+    const cancelling = (id: string): Effect.Effect<unknown, ProtocolError> => Effect.suspend(() => tasks.change(id, () => cancellation))
+
     const start = Effect.fnUntraced(function* (call: Hooks.Control) {
       if (tasks.local.size >= maxRunning) {
         return yield* ProtocolError.of("Unavailable", `Too many tasks are running; the limit is ${maxRunning}`)
@@ -63,6 +68,7 @@ export const make: (
       const reports = yield* Queue.sliding<Wire.Progress>(1)
       let progress: Wire.Progress | undefined
 
+      onAbandon(call, cancelling(id))
       const stop = call.detach(
         { resultType: "task", ...tasks.toWire(entry) },
         {

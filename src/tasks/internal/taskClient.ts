@@ -25,6 +25,7 @@ import {
   type Wire
 } from "../../index.ts"
 import { Cancel, Changed, Created, extensionId, Get, isOver, MetaKey, type Task, Update } from "./taskMethods.ts"
+import { around } from "./tickets.ts"
 
 /** A call that has begun. Nothing but `cancel` stops it. */
 export interface Handle<A, E> {
@@ -178,6 +179,7 @@ const idOf = (interim: Wire.Interim): Effect.Effect<string, TransportError> | un
 /** Declares the extension. A task is then still one call, and giving up on the call cancels the task. */
 export const client: ClientExtension = {
   id: extensionId,
+  around,
   resolve: (interim, self, options) =>
     idOf(interim)?.pipe(
       Effect.flatMap((taskId) =>

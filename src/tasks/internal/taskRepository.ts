@@ -69,6 +69,8 @@ export const loss: Partial<State> = {
   lost: true
 }
 
+export const cancellation: Partial<State> = { stage: { status: "cancelled" }, responses: undefined }
+
 const topic = "tasks"
 
 export const make: (settings: Settings) => Effect.Effect<TaskRepository, never, Scope.Scope> = Effect.fnUntraced(

@@ -9,6 +9,7 @@ import type * as Scope from "effect/Scope"
 import { Call, Extension, type Incoming, ProtocolError, Registry, type Wire } from "../../index.ts"
 import * as Ownership from "../Ownership.ts"
 import { Cancel, Changed, extensionId, Filter, Get, type Task, Update } from "./taskMethods.ts"
+import * as Tickets from "./tickets.ts"
 
 /** One task, as its source has found it. Its members are used only once the caller has been admitted. */
 export interface Found {
@@ -30,6 +31,12 @@ export interface Source {
   readonly find: (id: string) => Extension.Work<Found | undefined>
   /** Waits until none of its tasks runs in this process. */
   readonly drain?: Effect.Effect<void> | undefined
+}
+
+/** A source that is being served. */
+export interface Served {
+  /** Says how to cancel the task that a call is about to announce, should its caller give up before the id arrives. */
+  readonly onAbandon: Tickets.OnAbandon
 }
 
 const maxFollowed = 1024
@@ -57,9 +64,10 @@ const invalid = (why: string): ProtocolError => ProtocolError.of("InvalidParams"
  * const jobs = Layer.effectDiscard(Tasks.serve({ name: "job", find: findJob }))
  * ```
  */
-export const serve: (source: Source) => Effect.Effect<void, never, Registry | Scope.Scope> = Effect.fnUntraced(
+export const serve: (source: Source) => Effect.Effect<Served, never, Registry | Scope.Scope> = Effect.fnUntraced(
   function* ({ drain, find, name }) {
     const registry = yield* Registry
+    const tickets = yield* Tickets.make
     const isOwn = (id: unknown): boolean =>
       Predicate.isString(id) && (name === undefined ? !id.includes(":") : id.startsWith(`${name}:`))
 
@@ -69,12 +77,19 @@ export const serve: (source: Source) => Effect.Effect<void, never, Registry | Sc
       return found && (yield* Ownership.admits(registry, found.ownership)) ? found : undefined
     })
 
+    const unknown = (id: string): ProtocolError => {
+      const source = isOwn(id) ? undefined : /^([^:]{1,100}):/.exec(id)?.[1]
+      const why = source ? `. Nothing here serves the tasks of ${source}, which may have been renamed or removed.` : ""
+      return ProtocolError.of("InvalidParams", `Unknown or expired task: ${Extension.brief(id)}${why}`)
+    }
+
     const using = <A>(id: string, use: (task: Found) => Extension.Work<A>): Extension.Work<A> =>
       Effect.flatMap(findOwn(id), (found) =>
-        found ? use(found) : ProtocolError.of("InvalidParams", `Unknown or expired task: ${Extension.brief(id)}`)
+        found ? use(found) : unknown(id)
       )
 
     const routes = [
+      tickets.route,
       Extension.onRequest(Get, ({ taskId }) => using(taskId, ({ read }) => read)),
       Extension.onRequest(Update, ({ inputResponses, taskId }) =>
         using(taskId, ({ update }) => Effect.as(update?.(inputResponses) ?? Effect.void, {}))
@@ -116,7 +131,7 @@ export const serve: (source: Source) => Effect.Effect<void, never, Registry | Sc
       id: extensionId,
       settings: {},
       routeOf: (method) => routes.find((route) => route.method.name === method),
-      accepts: ({ taskId }) => isOwn(taskId),
+      accepts: ({ taskId, ticket }) => isOwn(taskId) || tickets.has(ticket),
       listen: (filter) => {
         const { taskIds } = filter
         const isForOthers = Array.isArray(taskIds) && name !== undefined && !taskIds.some(isOwn)
@@ -124,5 +139,6 @@ export const serve: (source: Source) => Effect.Effect<void, never, Registry | Sc
       },
       drain
     })
+    return { onAbandon: tickets.onAbandon }
   }
 )

@@ -9,7 +9,7 @@ import * as Record from "effect/Record"
 import { Extension, Hooks, Json, Middleware, type Registry, type Wire } from "../../index.ts"
 import * as TaskRepository from "./taskRepository.ts"
 import { isOver, type Task } from "./taskMethods.ts"
-import { type Found, isDeclared, serve, undeclared } from "./taskRoutes.ts"
+import { type Found, isDeclared, serve, type Served, undeclared } from "./taskRoutes.ts"
 import * as Runner from "./runner.ts"
 
 /** How a server runs tasks. */
@@ -75,7 +75,7 @@ const found = (tasks: TaskRepository.TaskRepository, entry: TaskRepository.Entry
     ownership: { owner, tool: state.tool, scopes: state.scopes },
     read: Effect.sync(() => tasks.toWire(entry)),
     update: (responses) => tasks.change(id, answer(responses)),
-    cancel: Effect.suspend(() => tasks.change(id, () => ({ stage: { status: "cancelled" }, responses: undefined }))),
+    cancel: Effect.suspend(() => tasks.change(id, () => TaskRepository.cancellation)),
     report: (send) => report(tasks, id, send),
     isLocal: tasks.local.has(id)
   }
@@ -103,8 +103,8 @@ export const layer = (options: Options = {}): Layer.Layer<TaskRunner, never, Reg
         lease: Duration.toMillis(options.lease ?? "30 seconds"),
         pollInterval: Duration.toMillis(options.pollInterval ?? "1 second")
       })
-      const { drain, runner } = yield* Runner.make(tasks, options.maxRunning ?? 4096)
-      yield* serve({ name, drain, find: (id) => Effect.map(tasks.read(id), (entry) => entry && found(tasks, entry)) })
+      const { drain, runner } = yield* Runner.make(tasks, options.maxRunning ?? 4096, (call, cancel) => served.onAbandon(call, cancel))
+      const served: Served = yield* serve({ name, drain, find: (id) => Effect.map(tasks.read(id), (entry) => entry && found(tasks, entry)) })
       return runner
     })
   )
