@@ -7,9 +7,11 @@
 import * as Cause from "effect/Cause"
 import * as Context from "effect/Context"
 import * as DateTime from "effect/DateTime"
+import * as Deferred from "effect/Deferred"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
 import * as SchemaAST from "effect/SchemaAST"
 import type * as Schema from "effect/Schema"
@@ -59,6 +61,26 @@ const orUnavailable = <A>(effect: Effect.Effect<A>): Effect.Effect<A, ProtocolEr
     )
   )
 
+/** An `SqlClient` keeps a fiber's transaction in a service of its own, whose key differs from driver to driver. */
+const transactionKey = /sql.*transaction/i
+
+const blocked =
+  "The workflow engine did not answer, as middleware holds a transaction open around this request and the engine " +
+  "needs a connection of its own. SQLite has only one. Keep the workflow's tool outside that middleware."
+
+/** The engine would wait for the request's transaction, and that for the engine, for ever. Its wait cannot be interrupted. */
+const unlessBlocked = <A, E, E2>(effect: Effect.Effect<A, E>, error: () => E2): Effect.Effect<A, E | E2> =>
+  Effect.contextWith(({ mapUnsafe }: Context.Context<never>) =>
+    [...mapUnsafe.keys()].some((key) => transactionKey.test(key))
+      ? Effect.flatMap(Effect.forkDetach(effect), (fiber) =>
+          Effect.timeoutOrElse(Fiber.join(fiber), { duration: "3 seconds", orElse: () => Effect.failSync(error) })
+        )
+      : effect
+  )
+
+const fromEngine = <A>(effect: Effect.Effect<A>): Effect.Effect<A, ProtocolError> =>
+  unlessBlocked(orUnavailable(effect), () => ProtocolError.of("InternalError", blocked))
+
 /** The execution is the task, so `Tasks.enable` around this tool must not make another. */
 const withoutLocalTask = Middleware.tools(Effect.provideService(Extension.Phases, { begin: Effect.void }))
 
@@ -71,6 +93,11 @@ const serve = Effect.fnUntraced(function* (
   const executions = yield* Executions.make(workflow)
   const source = `workflow.${Extension.portableName(tool.key)}`
 
+  // Combinators may have renamed the tool since a task began, and another tool may have its old name.
+  const mark = Symbol(source)
+  const marked = Extension.mapTools({ expects: [], entry: (entry) => Effect.succeed({ ...entry, [mark]: true }) })
+  const ownEntry = (): Extension.Entries["tools"] | undefined => registry.list("tools").find((entry) => mark in entry)
+
   const taskOf = (executionId: string, { createdAt }: Executions.Origin) =>
     ({ taskId: `${source}:${executionId}`, createdAt, lastUpdatedAt: createdAt, ttlMs: null, pollIntervalMs }) as const
 
@@ -82,12 +109,15 @@ const serve = Effect.fnUntraced(function* (
     const ownership = Ownership.of(registry, call)
     const executionId = yield* workflow.executionId(payload)
     const createdAt = DateTime.formatIso(yield* DateTime.now)
-    const origin = yield* executions.claim(executionId, { ownership, params: { name, arguments: args }, createdAt })
+    const claim = executions.claim(executionId, { ownership, params: { name, arguments: args }, createdAt })
+    const origin = yield* unlessBlocked(claim, () => new ToolError({ message: blocked }))
     if (origin.ownership.owner !== ownership.owner) {
       return yield* new ToolError({ message: "Another caller has already started this with the same idempotency key" })
     }
     if (Tasks.isDeclared(call)) {
-      yield* executions.start(executionId, payload)
+      const started = yield* Deferred.make<void>()
+      served.onAbandon(call, Effect.andThen(Deferred.await(started), executions.interrupt(executionId)))
+      yield* Effect.uninterruptible(Effect.onExit(executions.start(executionId, payload), (exit) => Deferred.done(started, exit)))
       return yield* call.suspend({ resultType: "task", status: "working", ...taskOf(executionId, origin) })
     }
     const exit = yield* executions.join(executionId, payload)
@@ -99,7 +129,7 @@ const serve = Effect.fnUntraced(function* (
     origin: Executions.Origin
   ): Effect.fn.Return<Tasks.Task, ProtocolError, Effect.Services<Extension.Work<void>>> {
     const task = taskOf(executionId, origin)
-    const result = yield* orUnavailable(executions.poll(executionId))
+    const result = yield* fromEngine(executions.poll(executionId))
     if (result?._tag !== "Complete") {
       const statusMessage = result?.failed ? "Suspended after a failure, until it is resumed" : undefined
       return { ...task, status: "working", statusMessage }
@@ -111,19 +141,22 @@ const serve = Effect.fnUntraced(function* (
       const message = `Internal error. The log has the cause under reference ${executionId}.`
       return { ...task, status: "failed", error: ProtocolError.of("InternalError", message).toWire(undefined) }
     }
-    const served = Extension.callTool(Extension.toolNamed(registry, origin.params.name), origin.params)
-    const answer = yield* Effect.provideService(served, Stored, exit)
+    const entry = ownEntry()
+    const again = Extension.callTool(entry, { ...origin.params, name: entry?.key ?? origin.params.name })
+    const answer = yield* Effect.provideService(again, Stored, exit)
     return { ...task, status: "completed", result: { resultType: "complete", ...answer } }
   })
 
   const find = Effect.fnUntraced(function* (taskId: string) {
     const executionId = taskId.slice(source.length + 1)
-    const origin = /^\w{1,64}$/.test(executionId) ? yield* orUnavailable(executions.originOf(executionId)) : undefined
-    const cancel = orUnavailable(executions.interrupt(executionId))
-    return origin && { ownership: origin.ownership, read: read(executionId, origin), cancel }
+    const origin = /^\w{1,64}$/.test(executionId) ? yield* fromEngine(executions.originOf(executionId)) : undefined
+    const cancel = fromEngine(executions.interrupt(executionId))
+    if (origin === undefined) return undefined
+    const ownership = { ...origin.ownership, tool: ownEntry()?.key ?? origin.ownership.tool }
+    return { ownership, read: read(executionId, origin), cancel }
   })
-  yield* Tasks.serve({ name: source, find })
-  return withoutLocalTask(tool.toLayer(handler))
+  const served: Tasks.Served = yield* Tasks.serve({ name: source, find })
+  return marked(withoutLocalTask(tool.toLayer(handler)))
 })
 
 /**

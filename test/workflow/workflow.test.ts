@@ -4,10 +4,10 @@ import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { createInterface } from "node:readline"
 import { afterAll, describe, expect, expectTypeOf, it } from "@effect/vitest"
-import { Context, Deferred, Effect, Fiber, Layer, Queue, Schema, Scope, Stream } from "effect"
+import { Clock, Context, Deferred, Duration, Effect, Fiber, Layer, Queue, Schema, Scope, Stream } from "effect"
 import { SqlClient } from "effect/sql"
 import { Workflow, WorkflowEngine } from "effect/workflow"
-import { Call, Client, type ClientOptions, Content, Memory, Middleware, Server, ToolError, Tools } from "mcp-effect"
+import { Call, Client, type ClientOptions, Content, Memory, Middleware, Server, Tool, ToolError, Tools } from "mcp-effect"
 import { Http } from "mcp-effect/http"
 import { Tasks } from "mcp-effect/tasks"
 import { WorkflowTool } from "mcp-effect/workflow"
@@ -148,6 +148,38 @@ it.live("a request's transaction does not take the execution with it", () =>
     )
     const client = yield* connect(inTransaction(OrderTool.layer))
     expect((yield* client.call(OrderTool, { item: "tea" })).receipt).toBe("paid for tea")
+  })
+)
+
+it.live("a real transaction on SQLite, which the engine would wait for, fails the call with its cause", () =>
+  Effect.gen(function* () {
+    const { connect, steps } = yield* shop(engineOn(newDatabase()))
+    const clock = yield* Clock.Clock
+    const hurried: Clock.Clock = Object.create(clock, { sleep: { value: () => clock.sleep(Duration.millis(50)) } })
+    const inTransaction = Middleware.wrap((next) =>
+      SqlClient.SqlClient.use((sql) =>
+        Effect.catchTag(sql.withTransaction(Effect.provideService(next, Clock.Clock, hurried)), "SqlError", Effect.die)
+      )
+    )
+    const client = yield* connect(inTransaction(OrderTool.layer))
+    const error = yield* Effect.flip(client.call(OrderTool, { item: "tea" }, { timeout: 4000 }))
+    expect([error.message, steps]).toEqual([expect.stringMatching(/transaction.*SQLite/), []])
+    expect((yield* (yield* connect()).call(OrderTool, { item: "tea" })).receipt).toBe("paid for tea")
+  })
+)
+
+it.live("a task is read after its tool was renamed, and never runs the tool that took the old name", () =>
+  Effect.gen(function* () {
+    const { connect } = yield* shop(WorkflowEngine.layerMemory)
+    const { id } = yield* Tasks.start(yield* connect(), OrderTool, { item: "tea" })
+    const other = Tool.make("order", { input: { item: Schema.String } }).toLayer(() => Effect.succeed("another tool"))
+    const later = yield* connect(Layer.merge(OrderTool.layer.pipe(Tools.prefix("shop_")), other))
+    expect((yield* Tasks.attach(later, OrderTool, id!).result).receipt).toBe("paid for tea")
+
+    const BuyTool = WorkflowTool.make(Order, { name: "buy" })
+    const renamed = yield* connect(BuyTool.layer)
+    expect((yield* Effect.flip(Tasks.attach(renamed, BuyTool, id!).result)).message).toMatch(/workflow\.order.*renamed/)
+    expect((yield* renamed.call(BuyTool, { item: "tea" })).receipt).toBe("paid for tea")
   })
 )
 
