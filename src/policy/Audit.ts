@@ -1,6 +1,7 @@
 /**
  * One record for each request, with its true outcome: refusals, lists and unknown names included.
- * A call with questions is one record, and a task is recorded when it ends.
+ * A call that is answered with a question or a task is recorded then too, since its end may never come, or come to
+ * another process.
  */
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
@@ -26,14 +27,20 @@ export interface Entry {
   readonly identity: Identity | undefined
   /** As they came, but that secret arguments, `requestState` and `inputResponses` are `"<redacted>"`. */
   readonly params: Wire.JsonObject
-  /** `failed` is an `isError` result or an internal error. `refused` is any other JSON-RPC error. */
-  readonly outcome: "succeeded" | "failed" | "refused" | "cancelled"
+  /**
+   * `failed` is an `isError` result or an internal error. `refused` is any other JSON-RPC error. Two are not the end:
+   * after `asked` comes the caller's next round, if it answers, and after `started` the outcome of the task.
+   */
+  readonly outcome: "succeeded" | "failed" | "refused" | "cancelled" | "asked" | "started"
   /** What the caller was told of a failure or a refusal, up to where that quotes a secret argument. */
   readonly message: string | undefined
 }
 
 const judge = (outcome: Hooks.Outcome): Pick<Entry, "outcome" | "message"> => {
   if (outcome._tag === "Cancelled") return { outcome: "cancelled", message: undefined }
+  if (outcome._tag === "Interim") {
+    return { outcome: outcome.result.resultType === "input_required" ? "asked" : "started", message: undefined }
+  }
   if (outcome._tag === "Error") {
     const { _tag, message } = outcome.error.reason
     return { outcome: _tag === "InternalError" ? "failed" : "refused", message }
@@ -83,7 +90,7 @@ export const layer = <R = never>(
       const writing = new Set<Fiber.Fiber<void>>()
       yield* Effect.addFinalizer(() => Effect.timeoutOption(Effect.interruptible(Fiber.awaitAll([...writing])), grace))
       const onOutcome: Hooks.Hooks["onOutcome"] = (request, outcome) => {
-        if (outcome._tag === "Interim" || request.connection.side === "client") return Effect.void
+        if (request.connection.side === "client") return Effect.void
         return Effect.flatMap(Effect.serviceOption(Registry), (registry) =>
           Effect.updateContext(
             Effect.suspend(() => record(entryOf(request, outcome, Option.getOrUndefined(registry)))),

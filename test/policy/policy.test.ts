@@ -44,12 +44,14 @@ describe.each(eras)("on %s", (revision) => {
       yield* Effect.ignore(client.readResource("a://b"))
       const call = yield* Effect.forkChild(client.callTool("hangs"))
       yield* Effect.andThen(Deferred.await(began), Fiber.interrupt(call))
-      expect(yield* Queue.takeN(lines, 9)).toEqual([
+      const rounds = revision === "2026-07-28" ? ["ann tools/call asks asked", "ann tools/call asks asked"] : []
+      expect(yield* Queue.takeN(lines, 9 + rounds.length)).toEqual([
         "ann tools/call fine succeeded",
         "ann tools/call fails failed",
         "ann tools/call dies failed",
         "ann tools/call scoped refused",
         "ann tools/call unknown refused",
+        ...rounds,
         "ann tools/call asks succeeded",
         "ann tools/list - succeeded",
         "ann resources/read a://b refused",
@@ -72,7 +74,7 @@ describe.each(eras)("on %s", (revision) => {
         notRun: true,
         reason: { _tag: "Unavailable", message: expect.stringContaining("in 30 s"), data: { retryAfterMs: 30_000 } }
       })
-      expect((yield* Queue.takeN(lines, 3)).at(-1)).toBe("ann tools/call fine refused")
+      expect(yield* Effect.repeat(Queue.take(lines), { while: (line) => line.includes(" asks ") })).toBe("ann tools/call fine refused")
       yield* Effect.all([ann.ping, bob.callTool("fine")])
       yield* TestClock.adjust("30 seconds")
       expect((yield* ann.callTool("fine")).isError).toBeUndefined()
@@ -80,7 +82,7 @@ describe.each(eras)("on %s", (revision) => {
   )
 })
 
-it.live("a task is recorded when it ends", () =>
+it.live("a task is recorded when it starts and when it ends", () =>
   Effect.gen(function* () {
     const { layer, lines } = yield* auditing
     const task = Tool.make("task").toLayer(() => Effect.delay(fails(), 1))
@@ -88,7 +90,17 @@ it.live("a task is recorded when it ends", () =>
     const peer = yield* Effect.provide(rawClient(server), layer)
     const _meta = envelope({ extensions: { "io.modelcontextprotocol/tasks": {} } })
     expect((yield* peer.ask(rpc(1, "tools/call", { name: "task", _meta }))).result.resultType).toBe("task")
-    expect(yield* Queue.take(lines)).toBe("undefined tools/call task failed")
+    expect(yield* Queue.takeN(lines, 2)).toEqual(["undefined tools/call task started", "undefined tools/call task failed"])
+  })
+)
+
+it.effect("a call whose question is never answered is recorded", () =>
+  Effect.gen(function* () {
+    const { layer, lines } = yield* auditing
+    const peer = yield* Effect.provide(rawClient({ features }), layer)
+    yield* peer.ask(rpc(1, "tools/call", { name: "asks", _meta: envelope({ elicitation: {} }) }))
+    yield* peer.ask(rpc(2, "tools/list", { _meta: envelope({}) }))
+    expect(yield* Queue.take(lines)).toBe("undefined tools/call asks asked")
   })
 )
 
