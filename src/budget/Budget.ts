@@ -85,7 +85,12 @@ const make = Effect.fnUntraced(function* ({
     }
     if (isJsonLong && !texts.includes(json) && !wrapsOneOf(texts, structuredContent))
       notes.push(yield* keep("its structured content", json, 0))
-    return { ...result, content: [...kept, ...notes], structuredContent: isJsonLong ? undefined : structuredContent }
+    return {
+      ...result,
+      content: [...kept, ...notes],
+      structuredContent: isJsonLong ? undefined : structuredContent,
+      _meta: { ...result._meta, [Extension.cutMark]: true }
+    }
   })
 
   const reader = Tool.make(name, {

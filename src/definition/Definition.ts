@@ -7,6 +7,7 @@ import * as Base64 from "effect/encoding/Base64"
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
+import { cutMark } from "../internal/cut.ts"
 import { once } from "../internal/memo.ts"
 import * as Content from "../protocol/Content.ts"
 import { Printed } from "../schema/internal/printed.ts"
@@ -142,6 +143,8 @@ export interface ToolOutput<Returned, Received> extends Output<Returned, Receive
   readonly jsonSchema: () => Wire.JsonObject | undefined
 }
 
+const wasCut = Effect.fail("it was cut to the server's budget. Use callTool to read it in pages.")
+
 /** Without a success schema, a tool returns content. */
 export const toolContent: ToolOutput<
   Content.Blocks | void | Rich<Content.Blocks | void>,
@@ -152,7 +155,7 @@ export const toolContent: ToolOutput<
     const { _meta, content = [] } = returned.extras
     return Effect.succeed({ content: Content.from([returned.value ?? [], content].flat()), _meta })
   },
-  read: (result) => Effect.succeed(result.content),
+  read: (result) => (result._meta?.[cutMark] ? wasCut : Effect.succeed(result.content)),
   jsonSchema: () => undefined
 }
 
@@ -176,6 +179,10 @@ export const toolValue = <A>(success: Validator.Plain<A>): ToolOutput<A | Rich<A
   const read = ({ _meta, content, structuredContent }: Wire.CallToolResult): Effect.Effect<A, string> => {
     if (isVoid()) return shape.decode(null)
     if (_meta?.[Wire.MetaKey.value] !== undefined) return shape.decode(_meta[Wire.MetaKey.value])
+    if (_meta?.[cutMark])
+      return Predicate.isNullish(structuredContent)
+        ? wasCut
+        : Effect.catchEager(shape.decode(structuredContent), () => wasCut)
     const hasText = content.some(({ type }) => type === "text")
     if (hasText && isText()) return parse(Content.textOf(content))
     if (Predicate.isNullish(structuredContent)) {

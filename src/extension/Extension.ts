@@ -7,7 +7,7 @@ import { memoise } from "../internal/memo.ts"
 
 export { onNotification, onRequest } from "../core/Connection.ts"
 export type { Entries, Entry, Extension, Listening, Subscriber, Template, Work } from "../core/Registry.ts"
-export { cut, cutText, defaultMaxChars, textOfBlock } from "../internal/cut.ts"
+export { cut, cutMark, cutText, defaultMaxChars, textOfBlock } from "../internal/cut.ts"
 export { needsOldTask } from "../internal/needsOldTask.ts"
 export { portableName } from "../internal/portableName.ts"
 export { Abandon } from "../protocol/internal/abandon.ts"

@@ -6,6 +6,9 @@ import * as Json from "../schema/Json.ts"
 
 export const defaultMaxChars = 50_000
 
+/** In the `_meta` of a result whose content is not whole. A typed call does not read its value from such content. */
+export const cutMark = "mcp-effect/cut"
+
 export interface Cut {
   readonly kept: ReadonlyArray<Wire.Content>
   /** How many characters were left out. */

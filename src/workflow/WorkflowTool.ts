@@ -117,7 +117,9 @@ const serve = Effect.fnUntraced(function* (
     if (Tasks.isDeclared(call)) {
       const started = yield* Deferred.make<void>()
       served.onAbandon(call, Effect.andThen(Deferred.await(started), executions.interrupt(executionId)))
-      yield* Effect.uninterruptible(Effect.onExit(executions.start(executionId, payload), (exit) => Deferred.done(started, exit)))
+      yield* Effect.uninterruptible(
+        Effect.onExit(executions.start(executionId, payload), (exit) => Deferred.done(started, exit))
+      )
       return yield* call.suspend({ resultType: "task", status: "working", ...taskOf(executionId, origin) })
     }
     const exit = yield* executions.join(executionId, payload)

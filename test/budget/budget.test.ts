@@ -70,6 +70,24 @@ it.effect("a long result is cut with a note, and its pages make up the whole", (
   })
 )
 
+it.effect("a typed call gets its whole value or an error, and never a part", () =>
+  Effect.gen(function* () {
+    const Text = Tool.make("text", { success: Schema.String })
+    const Report = Tool.make("report", { success: Rows.options.success })
+    const more = Layer.merge(
+      Text.toLayer(() => Effect.succeed(long)),
+      Report.toLayer(() => Effect.succeed(Tool.result(rowsOf(2), { content: long })))
+    )
+    const client = yield* connect("ada", ["files"], limited(Layer.merge(tools, more)))
+    for (const call of [client.call(Text), client.call(Tool.make("cat")), client.call(Rows, { count: 900 })]) {
+      expect((yield* Effect.flip(call as Effect.Effect<unknown, Error>)).message).toContain(
+        "cut to the server's budget"
+      )
+    }
+    expect(yield* client.call(Report)).toEqual(rowsOf(2))
+  })
+)
+
 it.effect("structured content is passed on while it fits, and is otherwise read in pages", () =>
   Effect.gen(function* () {
     const client = yield* connect()

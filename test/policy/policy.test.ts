@@ -74,7 +74,9 @@ describe.each(eras)("on %s", (revision) => {
         notRun: true,
         reason: { _tag: "Unavailable", message: expect.stringContaining("in 30 s"), data: { retryAfterMs: 30_000 } }
       })
-      expect(yield* Effect.repeat(Queue.take(lines), { while: (line) => line.includes(" asks ") })).toBe("ann tools/call fine refused")
+      expect(yield* Effect.repeat(Queue.take(lines), { while: (line) => line.includes(" asks ") })).toBe(
+        "ann tools/call fine refused"
+      )
       yield* Effect.all([ann.ping, bob.callTool("fine")])
       yield* TestClock.adjust("30 seconds")
       expect((yield* ann.callTool("fine")).isError).toBeUndefined()
@@ -90,7 +92,10 @@ it.live("a task is recorded when it starts and when it ends", () =>
     const peer = yield* Effect.provide(rawClient(server), layer)
     const _meta = envelope({ extensions: { "io.modelcontextprotocol/tasks": {} } })
     expect((yield* peer.ask(rpc(1, "tools/call", { name: "task", _meta }))).result.resultType).toBe("task")
-    expect(yield* Queue.takeN(lines, 2)).toEqual(["undefined tools/call task started", "undefined tools/call task failed"])
+    expect(yield* Queue.takeN(lines, 2)).toEqual([
+      "undefined tools/call task started",
+      "undefined tools/call task failed"
+    ])
   })
 )
 

@@ -56,7 +56,9 @@ const watched = Effect.fnUntraced(function* (revision: (typeof eras)[number], se
   const spans: Array<Tracer.NativeSpan> = []
   const tracer = Tracer.make({ span: (options) => spans[spans.push(new Tracer.NativeSpan(options)) - 1]! })
   const audit = Audit.layer((entry) =>
-    /^(initialize|server\/discover|tools\/list)$/.test(entry.method) || entry.outcome === "asked" ? Effect.void : Queue.offer(entries, entry)
+    /^(initialize|server\/discover|tools\/list)$/.test(entry.method) || entry.outcome === "asked"
+      ? Effect.void
+      : Queue.offer(entries, entry)
   )
   const elicit = () => Effect.succeed({ action: "accept", content: { a: secret } } as const)
   const [client] = yield* serveTo([user("ann")], { features: served }, { revision, elicit }).pipe(

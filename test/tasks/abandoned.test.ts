@@ -29,9 +29,9 @@ const losingIds = Effect.fnUntraced(function* (...servers: Array<Context.Context
       }
       for (const server of servers) {
         const keep = (link: Transport.ExchangeLink) => {
- links.push(link)
- return { receive, ready: Effect.void, drain: () => Effect.void, close: () => {} } as never
-}
+          links.push(link)
+          return { receive, ready: Effect.void, drain: () => Effect.void, close: () => {} } as never
+        }
         yield* Context.get(server, Transport.ClientTransport).connect(keep)
       }
     })

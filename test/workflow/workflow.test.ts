@@ -7,7 +7,18 @@ import { afterAll, describe, expect, expectTypeOf, it } from "@effect/vitest"
 import { Clock, Context, Deferred, Duration, Effect, Fiber, Layer, Queue, Schema, Scope, Stream } from "effect"
 import { SqlClient } from "effect/sql"
 import { Workflow, WorkflowEngine } from "effect/workflow"
-import { Call, Client, type ClientOptions, Content, Memory, Middleware, Server, Tool, ToolError, Tools } from "mcp-effect"
+import {
+  Call,
+  Client,
+  type ClientOptions,
+  Content,
+  Memory,
+  Middleware,
+  Server,
+  Tool,
+  ToolError,
+  Tools
+} from "mcp-effect"
 import { Http } from "mcp-effect/http"
 import { Tasks } from "mcp-effect/tasks"
 import { WorkflowTool } from "mcp-effect/workflow"

@@ -56,7 +56,8 @@ export const make: (
     }, Effect.scoped)
 
     // Made apart from `start`, so that a ticket keeps nothing of its call in memory.
-    const cancelling = (id: string): Effect.Effect<unknown, ProtocolError> => Effect.suspend(() => tasks.change(id, () => cancellation))
+    const cancelling = (id: string): Effect.Effect<unknown, ProtocolError> =>
+      Effect.suspend(() => tasks.change(id, () => cancellation))
 
     const start = Effect.fnUntraced(function* (call: Hooks.Control) {
       if (tasks.local.size >= maxRunning) {

@@ -84,9 +84,7 @@ export const serve: (source: Source) => Effect.Effect<Served, never, Registry | 
     }
 
     const using = <A>(id: string, use: (task: Found) => Extension.Work<A>): Extension.Work<A> =>
-      Effect.flatMap(findOwn(id), (found) =>
-        found ? use(found) : unknown(id)
-      )
+      Effect.flatMap(findOwn(id), (found) => (found ? use(found) : unknown(id)))
 
     const routes = [
       tickets.route,

@@ -103,8 +103,14 @@ export const layer = (options: Options = {}): Layer.Layer<TaskRunner, never, Reg
         lease: Duration.toMillis(options.lease ?? "30 seconds"),
         pollInterval: Duration.toMillis(options.pollInterval ?? "1 second")
       })
-      const { drain, runner } = yield* Runner.make(tasks, options.maxRunning ?? 4096, (call, cancel) => served.onAbandon(call, cancel))
-      const served: Served = yield* serve({ name, drain, find: (id) => Effect.map(tasks.read(id), (entry) => entry && found(tasks, entry)) })
+      const { drain, runner } = yield* Runner.make(tasks, options.maxRunning ?? 4096, (call, cancel) =>
+        served.onAbandon(call, cancel)
+      )
+      const served: Served = yield* serve({
+        name,
+        drain,
+        find: (id) => Effect.map(tasks.read(id), (entry) => entry && found(tasks, entry))
+      })
       return runner
     })
   )
