@@ -10,8 +10,7 @@ import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
 import type { JsonObject } from "../protocol/Wire.ts"
-import { expectTaken } from "../transport/internal/verifierUse.ts"
-import { InvalidToken, type Service, Verifier } from "../transport/http/Verifier.ts"
+import { InvalidToken, type Checks, Verifier } from "../transport/http/Verifier.ts"
 import * as TokenClaims from "./internal/server/tokenClaims.ts"
 import { introspector } from "./internal/server/introspection.ts"
 import { isSecure, type Issuer, spellingsOf } from "./internal/server/issuer.ts"
@@ -63,7 +62,7 @@ const problemWith = (resource: string, issuers: ReadonlyArray<Issuer>): string |
 }
 
 /** The metadata of RFC 9728, and the challenge that points to it. */
-const publish = (resource: string, options: Options, issuers: ReadonlyArray<Issuer>): Omit<Service, "verify"> => {
+const publish = (resource: string, options: Options, issuers: ReadonlyArray<Issuer>): Omit<Checks, "verify"> => {
   const { metadata, requiredScopes } = options
   const scopes = [...new Set([...(requiredScopes ?? []), ...(options.scopes ?? [])])]
   const { origin, pathname, search } = new URL(resource)
@@ -112,7 +111,7 @@ const trust = Effect.fnUntraced(function* (issuer: Issuer, options: Options) {
   return { rules, rulesFor, introspect, checkSignature: yield* Jwt.checker(issuer) }
 })
 
-const make = Effect.fnUntraced(function* (options: Options): Effect.fn.Return<Service> {
+const make = Effect.fnUntraced(function* (options: Options): Effect.fn.Return<Checks> {
   const issuers = options.issuers.map((issuer) => (typeof issuer === "string" ? { issuer } : issuer))
   const problem = problemWith(options.resource, issuers)
   if (problem) return yield* Effect.die(new TypeError(`ResourceServer: ${problem}`))
@@ -152,7 +151,7 @@ const make = Effect.fnUntraced(function* (options: Options): Effect.fn.Return<Se
     }
   })
 
-  const protect = Effect.fnUntraced(function* (resource: string): Effect.fn.Return<Service> {
+  const protect = Effect.fnUntraced(function* (resource: string): Effect.fn.Return<Checks> {
     const checked = yield* Cache.makeWith((token: string) => check(token, resource), {
       capacity: cacheCapacity,
       timeToLive: (exit) => (Exit.isSuccess(exit) ? exit.value.goodFor : 0)
@@ -164,7 +163,7 @@ const make = Effect.fnUntraced(function* (options: Options): Effect.fn.Return<Se
   })
 
   // A client takes metadata only for a URL at or above its own, so a second path is a resource of its own.
-  const alsoAt: Service["alsoAt"] = (second, first) =>
+  const alsoAt: Checks["alsoAt"] = (second, first) =>
     protect(siblingOf(options.resource, second, first) ?? options.resource)
   return { ...(yield* protect(options.resource)), alsoAt }
 })
@@ -179,4 +178,4 @@ const make = Effect.fnUntraced(function* (options: Options): Effect.fn.Return<Se
  * const Auth = ResourceServer.layer({ resource: "https://notes.example.com/mcp", issuers: ["https://auth.example.com"] })
  * ```
  */
-export const layer = (options: Options): Layer.Layer<Verifier> => Layer.effect(Verifier, expectTaken(make(options)))
+export const layer = (options: Options): Layer.Layer<Verifier> => Verifier.fromEffect(make(options))

@@ -15,7 +15,7 @@ const usage = `Usage: mcp-effect-demo [--http [HOST:]PORT] [--ws [HOST:]PORT]
 Without options it serves on standard input and output.
   --http  Streamable HTTP at /mcp, and legacy SSE at /sse
   --ws    WebSocket at /mcp
-HOST is 127.0.0.1 unless given. PORT 0 picks a free port. Callers need no credentials.`
+HOST is 127.0.0.1 unless given. PORT 0 picks a free port.`
 
 const addressOf = (text: string): { readonly host: string | undefined; readonly port: number } => {
   const [, host, port] = /^(?:(.*):)?(\d+)$/.exec(text.trim()) ?? []
@@ -35,7 +35,7 @@ const listenOn = (kind: keyof typeof network, text: string): Layer.Layer<Transpo
     Effect.map(
       Effect.promise<Awaited<ReturnType<(typeof network)[typeof kind]>>>(network[kind]),
       ({ Address, layer }) =>
-        Layer.tap(layer({ ...address, auth: "none" }), (context) =>
+        Layer.tap(layer(address), (context) =>
           Effect.sync(() => console.error(`Listening on ${Context.get(context, Address).url}`))
         )
     )

@@ -10,7 +10,6 @@ import * as FiberSet from "effect/FiberSet"
 import * as Layer from "effect/Layer"
 import type * as Schedule from "effect/Schedule"
 import * as Transport from "../core/Transport.ts"
-import { inUrl, isLoopback } from "../internal/loopback.ts"
 import { TransportError } from "../protocol/Errors.ts"
 import { fromDuplex } from "./Adapters.ts"
 import type { FrameLimit } from "./internal/pipe.ts"
@@ -39,10 +38,7 @@ export type Options = Address &
   FrameLimit & {
     /** The default is 1,024. */
     readonly maxConnections?: number | undefined
-    /**
-     * This transport cannot verify callers. `"none"` says that it is open on purpose, which it must be to listen beyond
-     * loopback or beside a Verifier.
-     */
+    /** This transport cannot verify callers. Beside a Verifier, `"none"` says that it is open on purpose. */
     readonly auth?: "none" | undefined
   }
 
@@ -56,15 +52,6 @@ const refuseVerifier = Effect.contextWith((context: Context.Context<never>) =>
       )
     : Effect.void
 )
-
-const refuseExposed = (address: Address): Effect.Effect<void> =>
-  "path" in address || address.host === undefined || isLoopback(inUrl(address.host))
-    ? Effect.void
-    : Effect.die(
-        new TypeError(
-          `Net.layer carries no credentials, so anyone who can reach "${address.host}" would be served. Use Http or WebSocket with a Verifier, or pass \`auth: "none"\` if it is meant to be open.`
-        )
-      )
 
 /**
  * Serves each connection as a session of its own.
@@ -81,7 +68,7 @@ export const layer = (options: Options): Layer.Layer<Transport.ServerTransport |
   Layer.effectContext(
     Effect.gen(function* () {
       const isOpen = options.auth === "none"
-      if (!isOpen) yield* Effect.andThen(refuseExposed(options), refuseVerifier)
+      if (!isOpen) yield* refuseVerifier
       const serving = yield* Deferred.make<(socket: Socket) => unknown>()
       const server = (yield* net).createServer({ allowHalfOpen: true, noDelay: true, keepAlive: true }, (socket) => {
         socket.on("error", () => socket.destroy())

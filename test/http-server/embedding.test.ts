@@ -19,7 +19,7 @@ test("a router's middleware may read the body first", async () => {
 
 test("a web handler says so when the body has been read, also behind a verifier", async () => {
   const server = Layer.provide(Server.layer({ name: "test", version: "1" }), Verifier.layer(verify))
-  const { dispose, handler } = Http.toWebHandler(server, { auth: "none" })
+  const { dispose, handler } = Http.toWebHandler(server)
   onTestFinished(dispose)
   const headers = { ...bearer("ada"), "content-type": "application/json" }
   const request = new Request("http://localhost/mcp", { method: "POST", headers, body: "{}" })

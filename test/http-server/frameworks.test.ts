@@ -13,7 +13,7 @@ type Mount = (handler: Http.NodeHandler["handler"]) => Parameters<typeof listenW
 
 const start = async (mount: Mount, path: string, options: Partial<Http.Options> = {}) => {
   const { url } = await serve({}, Layer.empty, (server) => {
-    const { dispose, handler } = Http.toNodeHandler(server, { auth: "none", ...options })
+    const { dispose, handler } = Http.toNodeHandler(server, options)
     return listenWith(mount(handler), dispose, path)
   })
   return url
@@ -74,7 +74,7 @@ test("a body that was read and thrown away is an error for the app, and does not
 
 test("headers that Fastify's hooks have set are sent", async () => {
   const { url } = await serve({}, Layer.empty, (server) => {
-    const { dispose, handler } = Http.toNodeHandler(server, { auth: "none" })
+    const { dispose, handler } = Http.toNodeHandler(server)
     const app = fastify().addHook("onRequest", async (_, reply) => void reply.header("x-request-id", "7"))
     return Layer.unwrap(
       Effect.promise(async () => listenWith((await app.all("/mcp", handler).ready()).routing, dispose, "/mcp"))

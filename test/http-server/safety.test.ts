@@ -37,7 +37,7 @@ describe("Origin and Host", () => {
   })
 
   test("a local page may not call a server by a public name", async () => {
-    const { url } = await serve({ allowedHosts: ["mcp.example"], auth: "none" })
+    const { url } = await serve({ allowedHosts: ["mcp.example"] })
     const headers = { origin: "http://localhost:5173", host: "mcp.example" }
     for (const reply of [await alone(url, whoami, headers), await send(url, "OPTIONS", headers)]) {
       expect([reply.status, reply.headers["access-control-allow-origin"]]).toEqual([403, undefined])
@@ -45,7 +45,7 @@ describe("Origin and Host", () => {
   })
 
   test("listed hosts pass, with any port unless one is given, but are no origins", async () => {
-    const { url } = await serve({ allowedHosts: ["MCP.example", "other.example:8443"], auth: "none" })
+    const { url } = await serve({ allowedHosts: ["MCP.example", "other.example:8443"] })
     const status = async (headers: {}) => (await alone(url, whoami, headers)).status
     expect(await status({ host: "mcp.example:443" })).toBe(200)
     expect(await status({ host: "other.example:8443" })).toBe(200)
@@ -54,7 +54,7 @@ describe("Origin and Host", () => {
   })
 
   test("a listed origin gets its preflight before any token, and can read the session and the challenge", async () => {
-    const { url } = await serve({ allowedOrigins: ["https://App.example:443/"], auth: verifier })
+    const { url } = await serve({ allowedOrigins: ["https://App.example:443/"] }, verifier)
     const origin = "https://app.example"
     const asked = await send(url, "OPTIONS", { origin, "access-control-request-headers": "mcp-param-region" })
     expect([asked.status, asked.headers["access-control-allow-headers"]]).toEqual([204, "mcp-param-region"])
@@ -64,7 +64,7 @@ describe("Origin and Host", () => {
   })
 
   test("an allowed origin that is not an origin stops the server from starting", async () => {
-    await expect(serve({ allowedOrigins: ["localhost:3000"], auth: "none" })).rejects.toThrow("allowedOrigins takes")
+    await expect(serve({ allowedOrigins: ["localhost:3000"] })).rejects.toThrow("allowedOrigins")
   })
 })
 

@@ -82,10 +82,7 @@ export const serve = async (
   const { features, seen } = makeFeatures()
   const quiet = Logger.layer([])
   const server = Layer.provide(Server.layer({ name: "test", version: "1.0.0", features }), [services, quiet])
-  // A handler does not know that it is on loopback.
-  const isHandler = [forms["web handler"], forms["route of Express"], forms["route of Fastify"]].includes(form)
-  const auth = isHandler && services === Layer.empty ? "none" : undefined
-  const runtime = ManagedRuntime.make(Layer.provide(form(server, { auth, ...options }), quiet))
+  const runtime = ManagedRuntime.make(Layer.provide(form(server, options), quiet))
   const stop = () => runtime.dispose()
   onTestFinished(() => {
     seen.proceed.openUnsafe()

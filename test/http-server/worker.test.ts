@@ -14,7 +14,7 @@ test("a web handler bundles for a worker, and answers where there is no Node and
     import { Http } from "mcp-effect/http"
     const Echo = Tool.make("echo", { input: { text: Schema.String }, success: Schema.String })
     const features = Echo.toLayer(({ text }) => Effect.succeed(text))
-    export const { dispose, handler } = Http.toWebHandler(Server.layer({ name: "worker", version: "1", features }), { auth: "none" })`
+    export const { dispose, handler } = Http.toWebHandler(Server.layer({ name: "worker", version: "1", features }))`
   const { outputFiles } = await build({
     stdin: { contents, resolveDir: fromRoot("") },
     // Without the paths of tsconfig.json, the package's own exports lead to dist.
@@ -43,7 +43,7 @@ test("a web handler bundles for a worker, and answers where there is no Node and
 })
 
 test("a stream is kept alive although the timers of earlier requests were dropped", async () => {
-  const { dispose, handler } = Http.toWebHandler(Server.layer({ name: "worker", version: "1" }), { auth: "none" })
+  const { dispose, handler } = Http.toWebHandler(Server.layer({ name: "worker", version: "1" }))
   onTestFinished(dispose)
   vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] })
   onTestFinished(() => void vi.useRealTimers())

@@ -31,10 +31,7 @@ const server = Server.layer({ name: "replica", version: "1.0.0", features })
 const address = { host: "127.0.0.1", port: Number(PORT) }
 
 const inExpress = Effect.gen(function* () {
-  const { dispose, handler } = Http.toNodeHandler(
-    Layer.provide(server, Layer.succeedContext(yield* Effect.context())),
-    { auth: "none" }
-  )
+  const { dispose, handler } = Http.toNodeHandler(Layer.provide(server, Layer.succeedContext(yield* Effect.context())))
   const listening = express().use(express.json(), handler).listen(address)
   yield* Effect.addFinalizer(() => Effect.promise(() => Promise.all([once(listening.close(), "close"), dispose()])))
   yield* Effect.promise(() => once(listening, "listening"))
@@ -44,7 +41,7 @@ const forms = {
   port: Layer.provide(server, Http.layer(address)),
   // The routes are built before the port is bound, as docs/scaling.md advises.
   router: Layer.unwrap(
-    Effect.map(HttpRouter.toHttpEffect(Layer.provide(server, Http.layerRouter({ auth: "none" }))), (app) =>
+    Effect.map(HttpRouter.toHttpEffect(Layer.provide(server, Http.layerRouter())), (app) =>
       Layer.provide(HttpServer.serve(app), NodeHttpServer.layer(createServer, address))
     )
   ),

@@ -32,7 +32,7 @@ const urlOf = (transport) =>
 
 /** The runtime's own server, if it has one. */
 const nativeUrl = () => {
-  const [{ handler }, address] = [Http.toWebHandler(server, { auth: "none" }), { hostname: "127.0.0.1", port: 0 }]
+  const [{ handler }, address] = [Http.toWebHandler(server), { hostname: "127.0.0.1", port: 0 }]
   const port =
     globalThis.Bun?.serve({ ...address, fetch: handler }).port ??
     globalThis.Deno?.serve({ ...address, onListen() {} }, handler).addr.port

@@ -50,7 +50,7 @@ describe("the server", () => {
   })
 
   test("checks the path, Origin, Host and token at the upgrade", async () => {
-    const { url } = await start({ allowedOrigins: ["https://app.example"], auth: verifier })
+    const { url } = await start({ allowedOrigins: ["https://app.example"] }, verifier)
     const headers = bearer("ada")
     await expect(open(`${url}/more`, { headers })).rejects.toThrow("404")
     await expect(open(url, { headers, origin: "https://foreign.example" })).rejects.toThrow("403")

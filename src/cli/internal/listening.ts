@@ -52,13 +52,13 @@ export const transport: (
       `Anyone who can reach ${url.host} could use the server with your credentials. Listen on 127.0.0.1, have callers send a token with --listen-token-env NAME, or say --open.`
     )
   }
-  const auth = listenTokenEnv === undefined ? "none" : yield* verifierOf(listenTokenEnv)
+  const verifier = listenTokenEnv === undefined ? Layer.empty : yield* verifierOf(listenTokenEnv)
   const { Address, layer } = yield* Effect.promise(() =>
     url.protocol === "ws:" ? import("../../transport/websocket/WebSocket.ts") : import("../../transport/http/Http.ts")
   )
   const host = url.hostname.replace(/^\[|\]$/g, "")
   const path = url.pathname === "/" ? undefined : (url.pathname as `/${string}`)
-  const bound = layer({ host, port: Number(url.port || 80), path, auth })
+  const bound = Layer.provide(layer({ host, port: Number(url.port || 80), path }), verifier)
   const announcing = Effect.map(Layer.build(bound), (built) => {
     const { listen, ...rest } = Context.get(built, Transport.ServerTransport)
     const announce = Effect.sync(() => Output.note(`Listening on ${Context.get(built, Address).url}`))

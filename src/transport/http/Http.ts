@@ -50,7 +50,6 @@ export const layer = <E = never, R = never>(
 
 /**
  * Serves as routes of the app's `HttpRouter`. Handlers get all that its middleware provides for their request.
- * Unless the app's `HttpServer` is on loopback, it needs a Verifier or `auth: "none"`.
  *
  * @example
  * ```ts
@@ -139,15 +138,14 @@ export interface WebHandler {
 }
 
 /**
- * Turns a server's Layer into a web-standard handler, for hosts and frameworks that take one. It cannot tell who can
- * reach it, so it needs a Verifier or `auth: "none"`.
+ * Turns a server's Layer into a web-standard handler, for hosts and frameworks that take one.
  *
  * @example
  * ```ts
  * import { Server } from "mcp-effect"
  * import { Http } from "mcp-effect/http"
  *
- * const { handler } = Http.toWebHandler(Server.layer({ name: "weather", version: "1.0.0" }), { auth: "none" })
+ * const { handler } = Http.toWebHandler(Server.layer({ name: "weather", version: "1.0.0" }))
  *
  * export default { fetch: handler }
  * ```
@@ -166,7 +164,7 @@ export const toWebHandler = <A, E, E2 = never>(
 
 /**
  * Turns a server's Layer into a handler for Express, Fastify or `node:http`. It serves whatever path it is mounted at,
- * and takes a body that the app has parsed. It cannot tell who can reach it, so it needs a Verifier or `auth: "none"`.
+ * and takes a body that the app has parsed.
  *
  * @example
  * ```ts
@@ -174,7 +172,7 @@ export const toWebHandler = <A, E, E2 = never>(
  * import { Server } from "mcp-effect"
  * import { Http } from "mcp-effect/http"
  *
- * const { handler } = Http.toNodeHandler(Server.layer({ name: "weather", version: "1.0.0" }), { auth: "none" })
+ * const { handler } = Http.toNodeHandler(Server.layer({ name: "weather", version: "1.0.0" }))
  *
  * express().use(express.json()).all("/api/mcp", handler).listen(8080, "127.0.0.1")
  * ```

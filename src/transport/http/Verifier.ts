@@ -1,7 +1,6 @@
 /**
  * Turns a request's credentials into a caller. Give one to a network transport (Streamable HTTP, SSE or WebSocket) as
- * its `auth` option, and it serves nobody else. Without one, every caller is anonymous and holds no scope, and a
- * transport that other machines may reach does not start unless it has `auth: "none"`.
+ * its `auth` option, and it serves nobody else. Without one, every caller is anonymous and holds no scope.
  */
 import * as Context from "effect/Context"
 import * as Data from "effect/Data"
@@ -40,7 +39,7 @@ export interface Verified extends Identity {
 export type Verification<R = never> = Effect.Effect<Verified, InvalidToken | VerifierUnavailable, R>
 
 /** What a Verifier does. */
-export interface Service {
+export interface Checks {
   /** Called for every HTTP request and every WebSocket upgrade, and again while a stream or socket stays open. */
   readonly verify: (token: Redacted.Redacted) => Verification
   /** Called in its place, if present. `bearer` gives the request's bearer token to `verify`. */
@@ -52,11 +51,16 @@ export interface Service {
   /** JSON to serve to anyone, from any origin, by path, such as `/.well-known/oauth-protected-resource/mcp`. */
   readonly documents?: Readonly<Record<string, JsonObject>> | undefined
   /** The verifier for a second path of the same server, where that needs its own challenge. HTTP+SSE asks for it. */
-  readonly alsoAt?: ((second: string, first: string) => Effect.Effect<Service>) | undefined
+  readonly alsoAt?: ((second: string, first: string) => Effect.Effect<Checks>) | undefined
+}
+
+/** Only a Verifier that was made here is noticed if it is merged beside a server, so no other compiles. */
+export interface Service extends Checks {
+  readonly "~made by Verifier.fromEffect": true
 }
 
 /** The `verify` of a Verifier that takes no bearer tokens. */
-export const noTokens: Service["verify"] = () =>
+export const noTokens: Checks["verify"] = () =>
   Effect.fail(new InvalidToken({ message: "This server takes no bearer tokens" }))
 
 /** Gives a check a Scope, the services that its Layer was built with, and over them those of the request. */
@@ -92,10 +96,10 @@ export class Verifier extends Context.Service<Verifier, Service>()("mcp-effect/V
    */
   static layer<R = never>(
     verify: (token: Redacted.Redacted) => Verification<R>,
-    options?: Pick<Service, "requiredScopes" | "challenge" | "documents">
+    options?: Pick<Checks, "requiredScopes" | "challenge" | "documents">
   ): Layer.Layer<Verifier, never, Needs<R>> {
-    const make = Effect.map(captured<R>(), (run): Service => ({ ...options, verify: (token) => run(verify(token)) }))
-    return Layer.effect(Verifier, expectTaken(make)) as Layer.Layer<Verifier, never, Needs<R>>
+    const make = Effect.map(captured<R>(), (run): Checks => ({ ...options, verify: (token) => run(verify(token)) }))
+    return Verifier.fromEffect(make) as Layer.Layer<Verifier, never, Needs<R>>
   }
 
   /**
@@ -125,11 +129,28 @@ export class Verifier extends Context.Service<Verifier, Service>()("mcp-effect/V
     verify: (request: UnverifiedRequest, bearer: Verification) => Verification<R>,
     options?: { readonly bearer?: Layer.Layer<Verifier, E2, R2> | undefined }
   ): Layer.Layer<Verifier, E2, Needs<R> | R2> {
-    const over = (tokens: Service): Effect.Effect<Service, never, R> =>
-      Effect.map(captured<R>(), (run) => ({ ...tokens, verifyRequest: (...given) => run(verify(...given)) }))
+    const over = <A extends Checks>(tokens: A): Effect.Effect<A, never, R> =>
+      Effect.map(captured<R>(), (run): A => ({ ...tokens, verifyRequest: (...given) => run(verify(...given)) }))
     const layer = options?.bearer
       ? Layer.provide(Layer.effect(Verifier, Effect.flatMap(Verifier, over)), options.bearer)
-      : Layer.effect(Verifier, expectTaken(over({ verify: noTokens })))
+      : Verifier.fromEffect(over({ verify: noTokens }))
     return layer as Layer.Layer<Verifier, E2, Needs<R> | R2>
+  }
+
+  /**
+   * A Verifier that takes work to set up, such as loading keys.
+   *
+   * @example
+   * ```ts
+   * import { Effect } from "effect"
+   * import { Verifier } from "mcp-effect/http"
+   *
+   * declare const loadKeys: Effect.Effect<Verifier["Service"]["verify"]>
+   *
+   * const auth = Verifier.fromEffect(Effect.map(loadKeys, (verify) => ({ verify, requiredScopes: ["read"] })))
+   * ```
+   */
+  static fromEffect<E, R>(make: Effect.Effect<Checks, E, R>): Layer.Layer<Verifier, E, Exclude<R, Scope.Scope>> {
+    return Layer.effect(Verifier, expectTaken(make as Effect.Effect<Service, E, R>))
   }
 }

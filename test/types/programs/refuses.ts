@@ -1,6 +1,7 @@
 // Each line that ends in "error:" must draw one that mentions the words after it, and no other line may draw any.
 import { Effect, Layer, Schema, Sink, Stream } from "effect"
 import { Client, Input, Process, Prompt, ProtocolError, Resource, Server, Stdio, Tool } from "mcp-effect"
+import { Verifier } from "mcp-effect/http"
 import { client, GetWeather, UnknownCity, User } from "./shared.ts"
 
 const refusal = ProtocolError.of("InternalError", "")
@@ -46,3 +47,7 @@ Tool.stream("s", { element: Schema.Int, success: Schema.String, fold: Sink.count
 const Note = Resource.template("note://{id}", { name: "note", params: { id: Schema.Int } })
 const items = [{ params: { id: "1" }, name: "" }]
 Note.toLayer(() => Resource.notFound, { list: () => Effect.succeed({ items }) }) // error: number
+
+// Nothing would notice if a Verifier that was made by hand were merged beside a server.
+declare const verify: Verifier["Service"]["verify"]
+export const byHand = Layer.succeed(Verifier, { verify }) // error: made by Verifier.fromEffect

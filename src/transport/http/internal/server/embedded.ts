@@ -6,7 +6,6 @@ import * as Layer from "effect/Layer"
 import * as ManagedRuntime from "effect/ManagedRuntime"
 import type { ServerTransport } from "../../../../core/Transport.ts"
 import * as Endpoint from "./endpoint.ts"
-import { ensureDecided } from "./exposure.ts"
 import { serverTransport, transportLayer } from "./serverContext.ts"
 import type { AuthOptions, EndpointOptions } from "./serverOptions.ts"
 
@@ -22,10 +21,7 @@ export const make = <A, E, E2>(
 ): Embedded => {
   let endpoint: Endpoint.Endpoint | undefined
   const transport = serverTransport(options, (accept) =>
-    ensureDecided(options, undefined).pipe(
-      Effect.andThen(Endpoint.make(accept, options, false)),
-      Effect.map((made) => void (endpoint = made))
-    )
+    Effect.map(Endpoint.make(accept, options, false), (made) => void (endpoint = made))
   )
   const runtime = ManagedRuntime.make(Layer.provide(server, transportLayer(options, transport)))
   let hasStarted = false

@@ -5,7 +5,7 @@
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { Accept } from "../../../../core/Transport.ts"
-import type { Service as Verifier } from "../../Verifier.ts"
+import type { Checks as Verifier } from "../../Verifier.ts"
 import { notRunHeader } from "../notRun.ts"
 import * as Body from "./body.ts"
 import { type Exchange, notAllowed, reject, rejectLate, setHeaders } from "./exchange.ts"

@@ -9,12 +9,11 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
-import { inUrl, isLoopback } from "../../../../internal/loopback.ts"
+import { isLoopback } from "../../../../internal/loopback.ts"
 import type { Accept, ServerTransport } from "../../../../core/Transport.ts"
 import { TransportError } from "../../../../protocol/Errors.ts"
 import { Connections } from "./connections.ts"
 import type { Exchange } from "./exchange.ts"
-import { ensureDecided } from "./exposure.ts"
 import { NodeExchange, type NodeHost } from "./nodeExchange.ts"
 import {
   type AuthOptions,
@@ -74,7 +73,6 @@ export const layer = <E, R>(
     options,
     Effect.gen(function* () {
       const { host = "127.0.0.1", maxConnections = defaultMaxConnections } = options
-      yield* ensureDecided(options, inUrl(host))
       const { grace, patience } = timesOf(options)
       // Longer than the minute for which load balancers reuse an idle connection, which would race with its closing.
       const keepAliveTimeout = Math.ceil(Duration.toMillis(options.keepAliveTimeout ?? "65 seconds"))
@@ -104,7 +102,7 @@ export const layer = <E, R>(
       yield* Effect.addFinalizer(() => connections.closeAll(grace))
 
       const { address, port } = yield* bind(server, host.replace(/^\[(.*)\]$/, "$1"), options.port)
-      const bound = inUrl(address)
+      const bound = address.includes(":") ? `[${address}]` : address
 
       const listen = Effect.fnUntraced(function* (accept: Accept) {
         if (isServing) return yield* TransportError.of("Unreachable", `Another server already listens on port ${port}`)

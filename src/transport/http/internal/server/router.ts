@@ -8,20 +8,16 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as HttpRouter from "effect/http/HttpRouter"
-import { HttpServer } from "effect/http/HttpServer"
 import * as HttpServerRequest from "effect/http/HttpServerRequest"
 import * as HttpServerResponse from "effect/http/HttpServerResponse"
 import * as Layer from "effect/Layer"
-import * as NetAddress from "effect/net/NetAddress"
 import * as Option from "effect/Option"
 import * as Scope from "effect/Scope"
 import { Registry } from "../../../../core/Registry.ts"
 import type { Accept, ServerTransport } from "../../../../core/Transport.ts"
-import { inUrl } from "../../../../internal/loopback.ts"
 import { isBun } from "../runtime.ts"
 import { Connections } from "./connections.ts"
 import * as Endpoint from "./endpoint.ts"
-import { ensureDecided, isUndecided } from "./exposure.ts"
 import { noParams, pathOf, withoutSlash } from "./paths.ts"
 import type { AuthOptions, EndpointOptions } from "./serverOptions.ts"
 import { serverTransport, transportLayer } from "./serverContext.ts"
@@ -136,12 +132,6 @@ const addRoutes = Effect.fnUntraced(function* (
   })
 })
 
-/** The host that the app's server listens on. A Unix socket has none, and most often a proxy in front. */
-const boundHost = Effect.map(Effect.serviceOption(HttpServer), (server) => {
-  const address = Option.getOrUndefined(server)?.address
-  return NetAddress.isInetAddress(address) ? inUrl(NetAddress.formatHost(address)) : undefined
-})
-
 export const layer = <E, R>(
   options: EndpointOptions & AuthOptions<E, R>
 ): Layer.Layer<ServerTransport, E, HttpRouter.HttpRouter | R> =>
@@ -150,12 +140,9 @@ export const layer = <E, R>(
     Effect.gen(function* () {
       const router = yield* HttpRouter.HttpRouter
       const listen = Effect.fnUntraced(function* (accept: Accept) {
-        yield* ensureDecided(options, yield* boundHost)
-        // Routes that are open only because they are on loopback must not answer to a proxy's public name.
-        const isLocalOnly = yield* isUndecided(options)
         const scope = yield* Scope.fork(yield* Effect.scope)
         const host = yield* Deferred.make<Connections>()
-        const endpoint = yield* Scope.provide(Endpoint.make(accept, options, isLocalOnly), scope)
+        const endpoint = yield* Scope.provide(Endpoint.make(accept, options, false), scope)
         // Effect's server waits for open responses before it closes its routes' Layers, and ours must be told to end.
         const shutDown = (connections: Connections): Effect.Effect<void> =>
           Effect.andThen(

@@ -14,13 +14,13 @@ import {
   passOn,
   ServerTransport
 } from "../../../../core/Transport.ts"
-import * as VerifierUse from "../../../internal/verifierUse.ts"
 import { Bag } from "../../../../internal/bag.ts"
-import { type Service as VerifierService, type Verified, Verifier } from "../../Verifier.ts"
+import { type Checks as VerifierService, type Verified, Verifier } from "../../Verifier.ts"
 import { type Rejection, type RequestHead, unavailable } from "./exchange.ts"
 import * as Guard from "./guard.ts"
 import { type Lapse, untilLapsed } from "./recheck.ts"
 import { type AuthOptions, type CommonOptions, timesOf } from "./serverOptions.ts"
+import * as VerifierUse from "../../../internal/verifierUse.ts"
 
 export interface ServerContext {
   readonly accept: Accept

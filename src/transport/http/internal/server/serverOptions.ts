@@ -11,8 +11,7 @@ import { withoutSlash } from "./paths.ts"
 export interface AuthOptions<E = never, R = never> {
   /**
    * The Verifier that every request must pass, or `"none"` to serve anonymous callers whatever else is provided.
-   * The default is the Verifier that is provided to the transport or to its server. With neither, a transport starts
-   * only if it is known to be for this machine alone.
+   * The default is the Verifier that is provided to the transport or to its server, if there is one.
    */
   readonly auth?: Layer.Layer<Verifier, E, R> | "none" | undefined
 }
