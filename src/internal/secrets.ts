@@ -17,14 +17,46 @@ const isSecretName = new RegExp(`${secretName}|[-_](key|pat|pass|auth)$|^auth[-_
 /** A shorter value would match ordinary text. */
 const shortestSecret = 6
 
-/** Whether a header or an environment variable looks like a secret, by its name or as a URL with a password. */
-const isSecret = (name: string, value: string): boolean =>
-  value.length >= shortestSecret && (isSecretName.test(name) || /:\/\/[^/@:\s]*:[^/@\s]+@/.test(value))
+const passwordInUrl = /:\/\/[^/@:\s]*:([^/@\s]+)@/
 
-/** Makes `Redacted` each value that looks like a secret, or that holds a known one. */
+/** What a system, a shell or a package manager sets, and HTTP's own headers. */
+const harmlessName = new RegExp(
+  `^(${[
+    "_|(old)?pwd|home\\w*|user(name|profile)?|logname|hostname|shell|editor|visual|pager|display|tz|lang(uage)?|lc_\\w+",
+    "(color)?term\\w*|ls_colors|te?mp(dir)?|xdg_\\w+|npm_\\w+|\\w*_proxy|node_(env|options)|(\\w+_)?log_?level",
+    "(man|node_|python|class)?path(ext)?|(local)?appdata|comspec|system(drive|root)|program\\w+|processor_\\w+|os",
+    "accept(-\\w+)?|content-type|user-agent|origin|host|cache-control|mcp-protocol-version"
+  ].join("|")})$`,
+  "i"
+)
+
+/** A path under a usual root, a URL with nothing after its host, or a common setting. */
+const harmlessValue =
+  /^((\/(home|Users|root|usr|opt|etc|var|tmp|private|mnt|srv|app|workspace)|~|\.\.?)\/.*|[A-Z]:[\\/].*|\w+:\/\/[\w.:-]+\/?|production|development|staging|localhost|enabled|disabled|default|verbose|warning)$/
+
+/** Whether a header or a variable may be a secret. Secrets go by all sorts of names, so any may be, unless it is known not to. */
+export const mayBeSecret = (name: string, value: string): boolean =>
+  value.length >= shortestSecret &&
+  (isSecretName.test(name) || passwordInUrl.test(value) || !(harmlessName.test(name) || harmlessValue.test(value)))
+
+/** The password of a URL, and the values of its query that may be secrets. */
+export const inUrl = (text: string): ReadonlyArray<string> => {
+  const { password = "", searchParams = [] } = URL.parse(text) ?? {}
+  return [["password", password] as const, ...searchParams].flatMap(([name, value]) => (mayBeSecret(name, value) ? value : []))
+}
+
+/** Among a command's arguments, the values of flags that are named like secrets, and the secrets in URLs. */
+export const inArguments = (args: ReadonlyArray<string>): ReadonlyArray<string> =>
+  args.flatMap((arg, index) => {
+    const [, name = "", value = args[index + 1] ?? ""] = /^(--?[\w-]+|\w+(?==))(?:=(.*))?$/s.exec(arg) ?? []
+    const isSecret = isSecretName.test(name) && value.length >= shortestSecret && !value.startsWith("--")
+    return isSecret ? value : inUrl(arg.replace(/^[\w-]+=/, ""))
+  })
+
+/** Makes `Redacted` each value that may be a secret, or that holds a known one. */
 export const guarded = (named: Named, known: ReadonlyArray<string> = []): Named =>
   Record.map(named, (value, name) =>
-    typeof value === "string" && (isSecret(name, value) || known.some((each) => each !== "" && value.includes(each)))
+    typeof value === "string" && (mayBeSecret(name, value) || known.some((each) => each !== "" && value.includes(each)))
       ? Redacted.make(value)
       : value
   )
@@ -41,7 +73,7 @@ const spellingsOf = (secrets: ReadonlyArray<string>): ReadonlyArray<string> => {
   const parts = secrets.flatMap((secret) => [
     secret.trim().replace(/^(bearer|basic)\s+/i, ""),
     // A key in PEM form is printed line by line, and a database driver quotes the password of its URL.
-    ...[...secret.split(/\r?\n/).slice(1), /:\/\/[^/@:\s]*:([^/@\s]+)@/.exec(secret)?.[1] ?? ""].filter(
+    ...[...secret.split(/\r?\n/).slice(1), passwordInUrl.exec(secret)?.[1] ?? ""].filter(
       (part) => part.length >= shortestSecret
     )
   ])

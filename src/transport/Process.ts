@@ -6,7 +6,7 @@ import type { ChildProcess, ChildProcessWithoutNullStreams } from "node:child_pr
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
-import type * as Redacted from "effect/Redacted"
+import * as Redacted from "effect/Redacted"
 import * as Transport from "../core/Transport.ts"
 import * as Secrets from "../internal/secrets.ts"
 import { brief, TransportError, type TransportTag } from "../protocol/Errors.ts"
@@ -19,9 +19,12 @@ export interface Options extends Pipe.FrameLimit {
   readonly cwd?: string | undefined
   /**
    * Added to the few variables that are inherited: PATH, HOME, those for proxies and certificates, and the like.
-   * A `Redacted` value is hidden wherever the child prints it outside a message.
+   * Each value is hidden wherever the child prints it outside a message, unless it is known to be harmless, as a path
+   * is. A `Redacted` one always is.
    */
   readonly env?: { readonly [name: string]: string | Redacted.Redacted | undefined } | undefined
+  /** Other values to hide in the same way, such as a key among the arguments. */
+  readonly secrets?: ReadonlyArray<Redacted.Redacted> | undefined
   /** How long it may take to send its first message. The default is 30 seconds. */
   readonly startupTimeout?: Duration.Input | undefined
   /** How long it may take to exit once its input is closed, before it is sent SIGTERM. The default is 2 seconds. */
@@ -42,13 +45,13 @@ const proxies = "HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_prox
 const certificates = `SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS NODE_USE_SYSTEM_CA REQUESTS_CA_BUNDLE CURL_CA_BUNDLE
   GIT_SSL_CAINFO AWS_CA_BUNDLE PIP_CERT UV_NATIVE_TLS UV_SYSTEM_CERTS DENO_CERT DENO_TLS_CA_STORE`
 
-/** The child's environment. A proxy's address may hold a password. */
+/** The child's environment. Even what it inherits may hold a password, as in a proxy's address. */
 const environmentOf = (own: Secrets.Named = {}): Secrets.Named => {
   // Windows has one variable for both spellings of a name.
   const spelled = (name: string): string => (isWindows() ? name.toUpperCase() : name)
   const given = new Set(Object.keys(own).map(spelled))
   const names = `${basics} ${proxies} ${certificates}`.split(/\s+/).filter((name) => !given.has(spelled(name)))
-  return { ...Secrets.guarded(Object.fromEntries(names.map((name) => [name, process.env[name]]))), ...own }
+  return Secrets.guarded({ ...Object.fromEntries(names.map((name) => [name, process.env[name]])), ...own })
 }
 
 const stderrTail = 4096
@@ -108,7 +111,7 @@ const spawn = (
 
 const connect = Effect.fnUntraced(function* (command: Command, accept: Transport.Accept) {
   const env = environmentOf(command.env)
-  const secrets = Secrets.secretsIn(env)
+  const secrets = [...Secrets.secretsIn(env), ...Secrets.inArguments(command.args ?? []), ...(command.secrets ?? []).map(Redacted.value)]
   const hide = Secrets.hiding(secrets)
   const child = yield* Effect.acquireRelease(spawn(command, Secrets.revealed(env), hide), (started) =>
     Effect.promise(() => stop(started, command.grace))

@@ -1,7 +1,10 @@
+import { once } from "node:events"
+import { createServer } from "node:http"
+import type { AddressInfo } from "node:net"
 import { execFileSync } from "node:child_process"
 import { closeSync, openSync, readdirSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { describe, expect, it } from "vitest"
+import { describe, expect, it , onTestFinished } from "vitest"
 import { bin, fileOf, folder, on, run, scripts } from "./support.ts"
 
 describe("against the demo", () => {
@@ -137,6 +140,37 @@ describe("--trace", () => {
     const { stderr } = await run(["list", "--trace", ...dying], { env: { A_TOKEN: "hunter", B_TOKEN: "hunter-two" } })
     expect(stderr).toMatch(/^mcp-effect: .*refused \[hidden\]$/m)
     expect(stderr).not.toMatch(/hunter|-two/)
+  })
+
+  it("hides whatever it was given under any name, unless that is known to be harmless", async () => {
+    const script = "console.error(process.env.DSN, process.env.NODE_ENV, process.env.NOTES, process.argv.join(' '))"
+    const entry = {
+      command: process.execPath,
+      args: ["-e", script, "--", "--api-key", "hunter-flag", "${ODD}", "--verbose"],
+      env: { DSN: "hunter-env", NODE_ENV: "production", NOTES: "/home/me/notes" }
+    }
+    const config = fileOf({ mcpServers: { one: entry } })
+    const [dead, unlocked] = await Promise.all([
+      run(["list", "--config", config], { env: { ODD: "hunter-variable" } }),
+      run(["call", "unlock", "phrase=hunter-argument", "--trace", ...on("modern")])
+    ])
+    expect(dead.stderr).toMatch(/\[hidden\] production \/home\/me\/notes .* --api-key \[hidden\] \[hidden\] --verbose/)
+    expect(unlocked.stderr).toContain('"phrase":"[hidden]"')
+    expect(dead.stderr + unlocked.stderr).not.toContain("hunter")
+  })
+
+  it("hides a header and a URL's query that a server repeats", async () => {
+    const server = createServer(({ headers, url }, response) => {
+      const error = { code: -32600, message: `Refused ${headers["x-shop"]} at ${url}` }
+      response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify({ jsonrpc: "2.0", id: 1, error }))
+    })
+    onTestFinished(() => server.close().closeAllConnections())
+    await once(server.listen(0, "127.0.0.1"), "listening")
+    const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}/mcp?k=hunter-query`
+    const flags = ["--url", url, "--header", "X-Shop: hunter-header", "--protocol", "2025-11-25", "--trace"]
+    const { stderr } = await run(["list", ...flags])
+    expect(stderr).toContain("Refused [hidden] at /mcp?k=[hidden]")
+    expect(stderr).not.toContain("hunter")
   })
 
   it("hides a field that is named like a secret, also in JSON within text", async () => {

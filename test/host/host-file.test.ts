@@ -100,7 +100,7 @@ describe("variables", () => {
     }
     expect(await of({ ...json, env_vars: ["KEY"] })).toMatchObject({
       args: ["H:Bearer s", "blue+red", "blue", "80"],
-      env: { URL: "http://x/v1", SAVED: "s", N: "1", KEY: "hunter22" }
+      env: { URL: "<http://x/v1>", SAVED: "s", N: "1", KEY: "<hunter22>" }
     })
   })
 

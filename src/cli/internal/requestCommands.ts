@@ -9,6 +9,8 @@ import type { Options, Service } from "../../client/Client.ts"
 import type { CallOptions } from "../../client/internal/requests.ts"
 import type { RequestError } from "../../protocol/Errors.ts"
 import type * as Wire from "../../protocol/Wire.ts"
+import { hiding } from "../../internal/secrets.ts"
+import { withoutSecrets } from "../../schema/internal/secretValues.ts"
 import * as Json from "../../schema/Json.ts"
 import * as Blocks from "./blocks.ts"
 import { Unsuccessful, usage, type UsageError } from "./cliErrors.ts"
@@ -77,11 +79,15 @@ const show = Effect.fnUntraced(function* (
   }
 })
 
+const textsIn = (value: unknown): ReadonlyArray<string> =>
+  typeof value === "object" ? Object.values(value ?? {}).flatMap(textsIn) : [String(value)]
+
 export const call: Run<Named> = connected(
   Effect.fnUntraced(function* (client, input, { allows }) {
     if (!allows(input.name)) return yield* usage(`The configuration excludes the tool ${JSON.stringify(input.name)}`)
     const tool = (yield* client.list("tools")).find(({ name }) => name === input.name)
     const args = yield* Values.read(input.values, tool?.inputSchema ?? {})
+    if (tool) withoutSecrets(tool.inputSchema, args, (secret) => Output.conceal(hiding(textsIn(secret))))
     const result = yield* Effect.tapError(client.callTool(input.name, args, following), ({ notRun }) =>
       Effect.sync(() => Output.remark(notRun ? "The tool did not run." : "The tool may or may not have run."))
     )

@@ -5,6 +5,7 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import * as Redacted from "effect/Redacted"
 import type { ClientTransport } from "../../core/Transport.ts"
 import type { Address, Entry, HostFileError, Remote } from "../../host/HostFile.ts"
 import * as Secrets from "../../internal/secrets.ts"
@@ -114,7 +115,10 @@ const authorizerOf = (flags: SignInFlags) =>
 
 const remote = Effect.fnUntraced(function* ({ headers: given, url }: Remote, flags: Flags) {
   const headers = yield* headersOf(Secrets.revealed(given), flags)
-  const secrets = [given, Secrets.guarded(headers)].flatMap(Secrets.secretsIn)
+  const { clientSecretEnv = "" } = flags.signIn
+  const secrets = [given, Secrets.guarded(headers), Secrets.guarded({ secret: process.env[clientSecretEnv] })]
+    .flatMap(Secrets.secretsIn)
+    .concat(Secrets.inUrl(url))
   const scheme = URL.parse(url)?.protocol
   if (scheme === "ws:" || scheme === "wss:") {
     const WebSocket = yield* Effect.promise(() => import("../../transport/websocket/WebSocket.ts"))
@@ -139,7 +143,8 @@ const local = Effect.fnUntraced(function* (address: Command, flags: Flags, optio
     return yield* usage("--header and --token-env are for a URL. A command gets credentials from its environment.")
   }
   const Process = yield* Effect.promise(() => import("../../transport/Process.ts"))
-  return { layer: Process.layer({ ...address, ...options }), secrets: Secrets.secretsIn(address.env ?? {}) }
+  const secrets = Secrets.secretsIn(address.env ?? {}).concat(Secrets.inArguments(address.args ?? []))
+  return { layer: Process.layer({ ...address, ...options }), secrets }
 })
 
 export interface Options {
@@ -157,6 +162,7 @@ export const transport: (
 ) => Effect.Effect<Layer.Layer<ClientTransport>, UsageError> = Effect.fnUntraced(function* (target, flags, options) {
   const address = yield* target.address
   const label = options?.label ? `${options.label} ` : ""
+  const hide = Output.concealed
   const onStderr = (text: string): void => {
     if (flags.trace || options?.isBridged) Output.note(hide(text.trimEnd()).replace(/^/gm, () => label))
     else options?.onStderr?.(hide(text))
@@ -165,7 +171,6 @@ export const transport: (
   const { layer, secrets } = yield* "url" in address
     ? remote(address, flags)
     : local(address, flags, { grace, onStderr })
-  const hide: (text: string) => string = Trace.hiding(secrets)
-  Output.conceal(hide)
+  Output.conceal(Trace.hiding([...secrets, ...(address.secrets ?? []).map(Redacted.value)]))
   return flags.trace ? Layer.provide(Trace.layer(label, hide), layer) : layer
 })

@@ -6,7 +6,7 @@ import { resolve } from "node:path"
 import { parseEnv } from "node:util"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
-import type * as Redacted from "effect/Redacted"
+import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import { guarded } from "../../internal/secrets.ts"
 import { asSchema as asObject } from "../../schema/JsonSchema.ts"
@@ -20,9 +20,11 @@ import * as Variables from "./variables.ts"
 export interface Remote {
   readonly url: string
   readonly headers: { readonly [name: string]: string | Redacted.Redacted | undefined }
+  /** What variables have put into the URL. */
+  readonly secrets?: ReadonlyArray<Redacted.Redacted> | undefined
 }
 
-/** How to reach a server. Values that look like secrets are `Redacted`. */
+/** How to reach a server. Values that may be secrets are `Redacted`. */
 export type Address = Command | Remote
 
 const Scalar = Schema.Union([Schema.String, Schema.Finite, Schema.Boolean])
@@ -145,6 +147,11 @@ export const addressOf: (json: unknown, setting: Setting) => Effect.Effect<Addre
     }
     const expand = expander((name) => env.get(name) ?? Variables.fromEnvironment(name))
 
+    const secretsIn = (...texts: ReadonlyArray<string>): Pick<Address, "secrets"> => {
+      const found = [...new Set(secrets)].filter((value) => value !== "" && texts.some((each) => each.includes(value)))
+      return found.length > 0 ? { secrets: found.map((value) => Redacted.make(value)) } : {}
+    }
+
     const isLocal = entry.type === "stdio" || entry.type === "local"
     const url = (isLocal && entry.command ? "" : entry.httpUrl || entry.url || entry.serverUrl)?.trim()
     const line = (url && entry.type && !isLocal ? "" : entry.command)?.trim()
@@ -167,14 +174,16 @@ export const addressOf: (json: unknown, setting: Setting) => Effect.Effect<Addre
         headers.set("Authorization", `Bearer ${token}`)
       }
       const address = { url: yield* expand(url), headers: guarded(Object.fromEntries(headers), secrets) }
-      return /^(http|ws)s?:$/.test(URL.parse(address.url)?.protocol ?? "") ? address : yield* Effect.fail(needsScheme)
+      return /^(http|ws)s?:$/.test(URL.parse(address.url)?.protocol ?? "") ? { ...address, ...secretsIn(address.url) } : yield* Effect.fail(needsScheme)
     }
 
     const cwd = entry.cwd ? resolve(setting.workspace, yield* expand(entry.cwd)) : setting.cwd
     const { args: first = [], command } = yield* commandOf(yield* expand(line!), cwd ?? ".")
+    const args = [...first.map(Variables.withHome), ...(yield* Effect.forEach(entry.args ?? [], expand))]
     return {
       command,
-      args: [...first.map(Variables.withHome), ...(yield* Effect.forEach(entry.args ?? [], expand))],
+      args,
+      ...secretsIn(...args),
       env: guarded(Object.fromEntries(env), secrets),
       cwd,
       startupTimeout: entry.startup_timeout_sec && entry.startup_timeout_sec * 1000

@@ -5,6 +5,7 @@ import { readFile } from "node:fs/promises"
 import { homedir } from "node:os"
 import { basename, dirname, resolve, sep } from "node:path"
 import * as Effect from "effect/Effect"
+import { mayBeSecret } from "../../internal/secrets.ts"
 
 export type Variables = ReadonlyMap<string, string>
 
@@ -59,7 +60,7 @@ const plainlyVariable = /^(Bearer )?\$[A-Z_][A-Z_0-9]*($|\/)/
 /** The environment variable that stands in for an input that VS Code would ask for. */
 const inputVariable = (id: string): string => `MCP_INPUT_${id.toUpperCase().replace(/\W/g, "_")}`
 
-/** Fills in a text. `own` holds the entry's `env`, and `onSecret` hears of each value that is plainly one. */
+/** Fills in a text. `own` holds the entry's `env`, and `onSecret` hears of each value that may be one. */
 export const expander = (
   surroundings: Surroundings,
   own: (name: string) => string | undefined,
@@ -68,17 +69,19 @@ export const expander = (
   const known = builtIns(surroundings)
   const isGemini = basename(dirname(surroundings.path)) === ".gemini"
   const secret = (value: string): string => (onSecret(value), value)
+  const variable = (name: string, value: string): string => !known.has(name) && mayBeSecret(name, value) ? secret(value) : value
   const unset = (whole: string, name: string): Effect.Effect<never, string> =>
     Effect.fail(`${whole} has no value. Set the environment variable ${name}.`)
 
   const valueOf = ({ 0: whole, groups = {}, input }: RegExpExecArray): Effect.Effect<string, string> => {
     const { bareKind, bareName, fallback, kind = bareKind, name = bareName!, shell, windows } = groups
-    if (windows) return Effect.succeed(fromEnvironment(windows) ?? whole)
+    const orWhole = (key: string, value: string | undefined): Effect.Effect<string> => Effect.succeed(value === undefined ? whole : variable(key, value))
+    if (windows) return orWhole(windows, fromEnvironment(windows))
     if (shell) {
       const value = isGemini || plainlyVariable.test(input) ? own(shell) : undefined
       return value === undefined && isGemini && plainlyVariable.test(input)
         ? unset(whole, shell)
-        : Effect.succeed(value ?? whole)
+        : orWhole(shell, value)
     }
     switch (kind) {
       case "file":
@@ -95,7 +98,7 @@ export const expander = (
         if (!known.has(name) && !/^[A-Za-z_][\w.-]*$/.test(name)) return Effect.succeed(whole)
         const value = (kind ? fromEnvironment(name) : known.get(name)) ?? own(name)
         if (!value && fallback !== undefined) return expand(fallback)
-        return value === undefined ? unset(whole, name) : Effect.succeed(value)
+        return value === undefined ? unset(whole, name) : orWhole(name, value)
       }
       default:
         return Effect.fail(`${whole} has a value only in its own editor. Write the value, or use \${env:NAME}.`)
