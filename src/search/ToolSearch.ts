@@ -11,7 +11,7 @@ import * as ToolIndex from "./internal/toolIndex.ts"
 
 /** How tools are searched. */
 export interface Options {
-  /** The tools that stay in the list. A search finds them too. */
+  /** The tools that stay in the list. A search finds them too, but `call_tool` does not call them. */
   readonly pinned?: ReadonlyArray<Tools.Matcher> | undefined
   /** What the tools are for, such as "GitHub and Slack". It tells the model when a search is worth making. */
   readonly about?: string | undefined
@@ -20,6 +20,9 @@ export interface Options {
 }
 
 type Entry = Extension.Entries["tools"]
+
+/** Tells a client which of the two tools this is, so that it can apply its own rules to what is called through them. */
+const roleKey = "mcp-effect/search"
 
 const defaultLimit = 5
 
@@ -58,11 +61,13 @@ const ownTools = (registry: Registry["Service"], mark: symbol, { about, prefix =
     description: `Finds tools${about ? ` for ${about}` : ""}, and gives their input schemas. Most tools are not listed, so search before you conclude that there is none for a task. If nothing fits, try other words.`,
     input: Query,
     success: Found,
-    annotations: { readOnlyHint: true, openWorldHint: false }
+    annotations: { readOnlyHint: true, openWorldHint: false },
+    _meta: { [roleKey]: "search" }
   })
   const CallTool = Tool.make(`${prefix}call_tool`, {
     description: `Calls a tool that ${SearchTools.key} has found.`,
-    input: Target
+    input: Target,
+    _meta: { [roleKey]: "call" }
   })
 
   // The server's own list is read, so that whatever is applied outside the search counts too.
@@ -92,13 +97,19 @@ const ownTools = (registry: Registry["Service"], mark: symbol, { about, prefix =
     const { arguments: given, name, ...unknown } = params.arguments ?? {}
     const args = given ?? {}
     const isWellFormed = Predicate.isString(name) && Predicate.isObject(args) && Object.keys(unknown).length === 0
-    return isWellFormed && isOffered(Extension.toolNamed(registry, name), caller)
-      ? { ...params, name, arguments: args }
-      : undefined
+    if (!isWellFormed) return undefined
+    // A host approves a listed tool by its own name, which a call through this one would get around.
+    const target = Extension.toolNamed(registry, name)
+    return isOffered(target, caller) && target!.unlisted ? { ...params, name, arguments: args } : undefined
   }
   // The handler gets only the calls that lead nowhere.
   const call = CallTool.toLayer(({ name }) =>
-    Effect.fail(new ToolError({ message: `Unknown tool: ${Extension.brief(name)}. Find one with ${SearchTools.key}.` }))
+    Effect.flatMap(Call.caller, (caller) => {
+      const message = isOffered(Extension.toolNamed(registry, name), caller)
+        ? `${name} is in your list of tools. Call it directly.`
+        : `Unknown tool: ${Extension.brief(name)}. Find one with ${SearchTools.key}.`
+      return Effect.fail(new ToolError({ message }))
+    })
   )
   return Layer.merge(
     search,

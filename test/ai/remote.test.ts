@@ -3,6 +3,7 @@ import { Effect, Layer, Logger, Schema, Stream } from "effect"
 import { Chat, LanguageModel, Prompt, Tool as AiTool, Toolkit } from "effect/ai"
 import { Client, Content, Process, Tool, ToolError } from "mcp-effect"
 import { Ai } from "mcp-effect/ai"
+import { ToolSearch } from "mcp-effect/search"
 import { z } from "zod"
 import { memory, serveOn } from "../support/pairs.ts"
 import { scripted, type Turn } from "./model.ts"
@@ -174,6 +175,30 @@ describe("a Toolkit from a server's list", () => {
       })
       yield* Effect.provide(chat.generateText({ prompt: [approval], toolkit }), model.layer)
       expect(ran).toEqual(["a.b"])
+    })
+  )
+
+  it.live("applies approval and its filter to a tool behind a search", () =>
+    Effect.gen(function* () {
+      const ran: Array<string> = []
+      const names = ["look", "erase", "secret"]
+      const tools = names.map((name) =>
+        Tool.make(name, { annotations: { destructiveHint: name === "erase" } }).toLayer(() =>
+          Effect.sync(() => void ran.push(name))
+        )
+      )
+      const features = Layer.mergeAll(Layer.empty, ...tools).pipe(ToolSearch.enable())
+      const client = yield* (yield* serveOn(memory, undefined, features)).connect()
+      const toolkit = yield* Ai.discover({
+        needsApproval: ({ annotations }) => annotations?.destructiveHint === true,
+        filter: ({ name }) => name !== "secret"
+      }).pipe(Effect.provideService(Client, client))
+      const { content } = yield* Effect.provide(
+        LanguageModel.generateText({ prompt: "Go", toolkit }),
+        scripted(names.map((name) => ({ name: "call_tool", params: { name } }))).layer
+      )
+      expect(ran).toEqual(["look"])
+      expect(content.filter(({ type }) => type === "tool-approval-request")).toMatchObject([{ toolCallId: "call-1-1" }])
     })
   )
 

@@ -49,6 +49,11 @@ it.live("lists two tools and the pinned ones, and finds the rest by their words"
     })) {
       expect((yield* search(client, query))[0]).toBe(name)
     }
+    // A host approves a pinned tool by its own name, so call_tool is no way to it.
+    expect(yield* client.callTool("call_tool", { name: "whoami" })).toMatchObject({
+      isError: true,
+      content: [{ text: "whoami is in your list of tools. Call it directly." }]
+    })
     expect(yield* search(client, "xylophone")).toEqual([])
     expect(yield* search(client, "ticket invoice folder", "search_tools", 2)).toHaveLength(2)
     expect((yield* client.callTool("search_tools", { query: "close_ticket" })).structuredContent).toEqual({

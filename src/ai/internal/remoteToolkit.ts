@@ -29,6 +29,7 @@ import type { Tool } from "../../server/Tool.ts"
 import * as GoneTools from "./goneTools.ts"
 import * as ModelBudget from "./modelBudget.ts"
 import * as Parts from "./parts.ts"
+import { callsOthers, targetPasses } from "./searchedTools.ts"
 
 /** What the model reads when a call fails other than with its declared failure. `reason` is the client's error. */
 export class CallFailed extends Schema.TaggedError<CallFailed>()("CallFailed", {
@@ -110,11 +111,13 @@ interface Offer {
   /** For a tool that gives content rather than a typed value: what `call` gave, as a result. */
   readonly toResult?: ((value: never) => Wire.CallToolResult) | undefined
   readonly isStub?: boolean | undefined
+  /** For a tool that calls others: whether this call needs approval, although the tool itself does not. */
+  readonly callNeedsApproval?: ((args: unknown) => Effect.Effect<boolean>) | undefined
   readonly call: (args: Wire.JsonObject, options: CallOptions) => Effect.Effect<unknown, unknown>
 }
 
 const toAiTool = (
-  { failure, isStub, listing, name, parameters, success, toResult }: Offer,
+  { callNeedsApproval, failure, isStub, listing, name, parameters, success, toResult }: Offer,
   options: Options
 ): AiTool.Any => {
   const { annotations: hints = {}, description, inputSchema, title = hints.title ?? listing.name } = listing
@@ -124,7 +127,7 @@ const toAiTool = (
     success: (success as Schema.Codec<unknown, unknown> | undefined) ?? Schema.Unknown,
     failure: failure ? Schema.Union([failure, CallFailed]) : CallFailed,
     failureMode: "return",
-    needsApproval: !isStub && options.needsApproval?.(listing),
+    needsApproval: !isStub && (options.needsApproval?.(listing) || (callNeedsApproval ?? false)),
     toModelOutput: toResult && ((value) => Parts.fromResult(toResult(value as never)))
   })
   const annotations = Context.make(AiTool.Title, title).pipe(
@@ -267,16 +270,26 @@ const stubOf = (name: string): Offer => ({
 export const discover: (
   options?: DiscoverOptions
 ) => Effect.Effect<Toolkit.WithHandler<Discovered>, RequestError, Client> = Effect.fnUntraced(function* (options = {}) {
-  const { filter = () => true, keepGone = "1 hour", prefix = "" } = options
+  const { filter = () => true, keepGone = "1 hour", needsApproval, prefix = "" } = options
   const client = yield* Client
   const listed = (yield* client.list("tools", { timeout: options.timeout })).filter(isForModel)
   const gone = GoneTools.since(client, listed, yield* Clock.currentTimeMillis, Duration.toMillis(keepGone))
+  const admit = (listing: Wire.Tool, args: Wire.JsonObject): Effect.Effect<void, ProtocolError> =>
+    options.filter && callsOthers(listing)
+      ? Effect.flatMap(targetPasses(client, listed, args, filter), (passes) =>
+          passes ? Effect.void : Effect.fail(ProtocolError.of("InvalidParams", "No such tool is offered."))
+        )
+      : Effect.void
   const offers = listed.filter(filter).map((listing): Offer => ({
     name: portableName(prefix + listing.name),
     // OpenAI refuses an object without this key.
     listing: { ...listing, inputSchema: { properties: {}, ...listing.inputSchema } },
     toResult: (result: Wire.CallToolResult) => result,
-    call: (args, how) => Effect.flatMap(client.callTool(listing.name, args, how), orFail)
+    callNeedsApproval:
+      needsApproval && callsOthers(listing)
+        ? (args) => Effect.map(targetPasses(client, listed, args, (tool) => !needsApproval(tool)), (isFree) => !isFree)
+        : undefined,
+    call: (args, how) => Effect.flatMap(Effect.andThen(admit(listing, args), client.callTool(listing.name, args, how)), orFail)
   }))
   const stubs = gone.filter(filter).map(({ name }) => stubOf(portableName(prefix + name)))
   return yield* assemble<Discovered>([...offers, ...stubs], options)
