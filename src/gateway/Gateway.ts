@@ -7,6 +7,7 @@
  */
 import * as Context from "effect/Context"
 import * as Data from "effect/Data"
+import * as Deferred from "effect/Deferred"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
@@ -65,6 +66,13 @@ export class NameClash extends Data.TaggedError("NameClash")<{ readonly message:
 /** How long an upstream that is not required may hold up the start. */
 const startPatience = "10 seconds"
 
+/** How long a mount's resources wait for those of the mounts before it. */
+const orderPatience = "5 seconds"
+
+/** On a mount's entry in the Registry: waits until it has started, or has given up waiting for its upstream. */
+const started = Symbol("started")
+type Mounting = Extension.Extension & { readonly [started]?: Effect.Effect<void> }
+
 const keyPrefix = "mcp-effect/gateway/"
 
 /** The mount's name as it can stand in a URI or a task's id, and unlike that of any other mount. */
@@ -73,29 +81,14 @@ const labelOf = (registry: Registry["Service"], name: string, count = 1): string
   return registry.get("extensions", keyPrefix + label) ? labelOf(registry, name, count + 1) : label
 }
 
-/**
- * Mounts the server behind the transport until the scope closes, and says what it is, if it has answered yet.
- *
- * @example
- * ```ts
- * import { Effect, Layer } from "effect"
- * import { Process } from "mcp-effect"
- * import { Gateway } from "mcp-effect/gateway"
- *
- * const files = Gateway.mount({ name: "files", required: true }).pipe(
- *   Effect.tap((server) => Effect.log(server?.instructions)),
- *   Layer.effectDiscard,
- *   Layer.provide(Process.layer("node files.js"))
- * )
- * ```
- */
-export const mount: (
-  options: Options
-) => Effect.Effect<
+type Mounted = Effect.Effect<
   ServerDescription | undefined,
   NameClash | RequestError,
   Registry | Transport.ClientTransport | Scope.Scope
-> = Effect.fnUntraced(function* (options) {
+>
+
+/** Of two mounts with one URI the first keeps it. With `inOrder`, that does not depend on which upstream answers first. */
+const make: (options: Options, inOrder: boolean) => Mounted = Effect.fnUntraced(function* (options, inOrder) {
   const { connectTimeout, filter, info, methods = () => true, name, prefix = "", revision } = options
   const registry = yield* Registry
   const scope = yield* Scope.fork(yield* Effect.scope)
@@ -106,12 +99,16 @@ export const mount: (
   const abandon = Extension.onRequest(Extension.Abandon, ({ ticket }, call) =>
     Effect.as(suspended.cancel(call, ticket), {})
   )
-  yield* registry.add("extensions", {
+  const earlier = inOrder ? registry.list("extensions").flatMap((other: Mounting) => other[started] ?? []) : []
+  const hasStarted = yield* Deferred.make<void>()
+  const entry: Mounting = {
     key: keyPrefix + label,
+    [started]: Deferred.await(hasStarted),
     refresh: (list) => catalog.refresh(list),
     routeOf: (method) => (method === Extension.Abandon.name ? abandon : undefined),
     accepts: ({ ticket }) => suspended.has(ticket)
-  })
+  }
+  yield* registry.add("extensions", entry)
 
   /** Declares what the upstream does, where its methods can be called by their own names. */
   const declare = Effect.fnUntraced(
@@ -142,10 +139,11 @@ export const mount: (
     name,
     client: { info, revision, connectTimeout },
     mirror: (upstream, client) =>
-      Effect.andThen(
-        upstream === pool.primary ? declare(client.server) : Effect.void,
-        catalog.mirror(upstream, client)
-      ),
+      Effect.gen(function* () {
+        if (upstream === pool.primary) yield* declare(client.server)
+        if (client.server.capabilities.resources) yield* Effect.timeoutOption(Effect.all(earlier), orderPatience)
+        yield* catalog.mirror(upstream, client)
+      }),
     onStatus: options.onStatus,
     capabilities: options.capabilities,
     maxConnections: options.maxConnections ?? 32,
@@ -155,12 +153,35 @@ export const mount: (
   const forwarding: Forwarding = { pool, send, registry, uris: new Uris(registry, label), prefix, names: new Map() }
   yield* CustomMethods.add({ label, prefix, registry, send, allows: methods })
 
-  const client = yield* options.required
+  const first = options.required
     ? pool.primary.client
     : Effect.orElseSucceed(Effect.timeout(pool.primary.client, startPatience), () => undefined)
+  const client = yield* Effect.ensuring(first, Deferred.succeed(hasStarted, undefined))
   if (clash) return yield* new NameClash({ message: clash })
   return client?.server
 })
+
+/**
+ * Mounts the server behind the transport until the scope closes, and says what it is, if it has answered yet.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Layer } from "effect"
+ * import { Process } from "mcp-effect"
+ * import { Gateway } from "mcp-effect/gateway"
+ *
+ * const files = Gateway.mount({ name: "files", required: true }).pipe(
+ *   Effect.tap((server) => Effect.log(server?.instructions)),
+ *   Layer.effectDiscard,
+ *   Layer.provide(Process.layer("node files.js"))
+ * )
+ * ```
+ */
+export const mount = (options: Options): Effect.Effect<
+  ServerDescription | undefined,
+  NameClash | RequestError,
+  Registry | Transport.ClientTransport | Scope.Scope
+> => make(options, false)
 
 /**
  * A server's features, taken from the server behind the transport that is provided.
@@ -177,4 +198,4 @@ export const mount: (
 export const layer = (
   options: Options
 ): Layer.Layer<never, NameClash | RequestError, Registry | Transport.ClientTransport> =>
-  Layer.effectDiscard(mount(options))
+  Layer.effectDiscard(make(options, true))

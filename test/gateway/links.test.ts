@@ -1,6 +1,7 @@
 import { expect } from "@effect/vitest"
-import { Effect, Layer, Schema, Stream } from "effect"
-import { type Client, Content, Middleware, Prompt, Registry, Resource, Tool, type Wire } from "mcp-effect"
+import { Context, Effect, Layer, Schema, Stream } from "effect"
+import { type Client, Content, Middleware, Prompt, Registry, Resource, Tool, Transport, type Wire } from "mcp-effect"
+import { Gateway } from "mcp-effect/gateway"
 import { gatewayOf, handshake, httpGatewayOf, stateless, test, upstreamOf } from "./support.ts"
 
 const Link = Tool.make("link", { input: { uri: Schema.String } })
@@ -45,6 +46,20 @@ const read = (client: Client["Service"], uri: string) =>
     expect(item!.uri).toBe(uri)
     return (item as { text: string }).text
   })
+
+test("of merged mounts the first keeps a shared URI, although the second answers sooner", function* () {
+  const [a, b] = [yield* serverNamed("a"), yield* serverNamed("b")]
+  const slow = Layer.provide(
+    Gateway.layer({ name: "a", prefix: "a_" }),
+    Transport.client((accept) =>
+      Effect.flatMap(Effect.delay(Layer.build(a.transport), 100), (built) =>
+        Context.get(built, Transport.ClientTransport).connect(accept)
+      )
+    )
+  )
+  const client = yield* (yield* gatewayOf(Layer.merge(slow, b.mount({ name: "b", prefix: "b_" }))))(stateless)
+  expect(yield* read(client, "doc://readme")).toBe("a's readme")
+})
 
 for (const [uri, fromA, fromB] of [
   ["doc://readme", "a's readme", "b's readme"],

@@ -135,13 +135,14 @@ export const upstreamOf = Effect.fnUntraced(function* (
   )
   const mount = (options?: Partial<Gateway.Options>) =>
     Layer.provide(Gateway.layer({ name: "upstream", ...options }), transport)
-  return { registry, links, state, mount, cut: Effect.sync(() => links.forEach((link) => link.close())) }
+  return { registry, links, state, transport, mount, cut: Effect.sync(() => links.forEach((link) => link.close())) }
 }) as (revision: Revision.Version, features: Layer.Layer<never, never, any>) => Effect.Effect<Upstream, never, any>
 
 interface Upstream {
   readonly registry: Registry["Service"]
   readonly links: Set<Transport.Receiver>
   readonly state: { isDown: boolean }
+  readonly transport: Layer.Layer<Transport.ClientTransport>
   readonly mount: (options?: Partial<Gateway.Options>) => Layer.Layer<never, unknown, Registry>
   readonly cut: Effect.Effect<void>
 }
