@@ -4,13 +4,8 @@
  */
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import type { Extension } from "../client/Client.ts"
-import { Call } from "../core/Call.ts"
-import type * as Wire from "../protocol/Wire.ts"
-import { mapTools } from "../extension/internal/mapTools.ts"
-import type { Middleware } from "../server/Middleware.ts"
-import * as Resource from "../server/Resource.ts"
-import { type Audience, appsClient, mimeType, showsViews, withUi } from "../extension/internal/uiMeta.ts"
+import { Call, type ClientExtension, Extension, type Middleware, Resource, type Wire } from "../index.ts"
+import { type Audience, mimeType, withUi } from "../extension/internal/uiMeta.ts"
 
 export { type Audience, isVisibleTo, mimeType, viewOf } from "../extension/internal/uiMeta.ts"
 
@@ -66,7 +61,7 @@ const documentOf = (html: string | URL): Effect.Effect<string> => {
  * const features = Tool.make("show_clock").toLayer(() => Effect.succeed("It is noon.")).pipe(Clock)
  * ```
  */
-export const view = (uri: `ui://${string}`, options: ViewOptions): Middleware => {
+export const view = (uri: `ui://${string}`, options: ViewOptions): Middleware.Middleware => {
   if (!uri.startsWith("ui://")) throw new TypeError(`A view's URI starts with ui://, unlike ${uri}`)
   if (typeof options.html === "string" && !options.html.includes("<")) {
     throw new TypeError(`The html of ${uri} is no document. Name a file by its URL: new URL(…).`)
@@ -78,7 +73,7 @@ export const view = (uri: `ui://${string}`, options: ViewOptions): Middleware =>
   const resource = Resource.make(uri, { ...described, name, mimeType, _meta }).toLayer(() =>
     Effect.map(document, (text) => [{ uri, mimeType, text, _meta }])
   )
-  const attach = mapTools({
+  const attach = Extension.mapTools({
     expects: [],
     entry: (tool) => Effect.succeed({ ...tool, listing: withUi(tool.listing, { resourceUri: uri }) })
   })
@@ -98,8 +93,8 @@ export const view = (uri: `ui://${string}`, options: ViewOptions): Middleware =>
  * const features = Tool.make("tick").toLayer(() => Effect.succeed("12:01")).pipe(Apps.onlyFor("app"))
  * ```
  */
-export const onlyFor = (audience: Audience): Middleware =>
-  mapTools({
+export const onlyFor = (audience: Audience): Middleware.Middleware =>
+  Extension.mapTools({
     expects: [],
     entry: (tool) =>
       Effect.succeed({
@@ -108,13 +103,13 @@ export const onlyFor = (audience: Audience): Middleware =>
         visible:
           audience === "model"
             ? tool.visible
-            : (caller) => showsViews(caller.capabilities) && (tool.visible?.(caller) ?? true)
+            : (caller) => Extension.showsViews(caller.capabilities) && (tool.visible?.(caller) ?? true)
       })
   })
 
 /** Whether the caller shows views. */
 export const isSupported: Effect.Effect<boolean, never, Call> = Effect.map(Call.caller, ({ capabilities }) =>
-  showsViews(capabilities)
+  Extension.showsViews(capabilities)
 )
 
 /**
@@ -129,4 +124,4 @@ export const isSupported: Effect.Effect<boolean, never, Call> = Effect.map(Call.
  * const HostClient = Client.layer({ extensions: [Apps.client] })
  * ```
  */
-export const client: Extension = appsClient
+export const client: ClientExtension = Extension.appsClient

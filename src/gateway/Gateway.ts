@@ -177,7 +177,9 @@ const make: (options: Options, inOrder: boolean) => Mounted = Effect.fnUntraced(
  * )
  * ```
  */
-export const mount = (options: Options): Effect.Effect<
+export const mount = (
+  options: Options
+): Effect.Effect<
   ServerDescription | undefined,
   NameClash | RequestError,
   Registry | Transport.ClientTransport | Scope.Scope

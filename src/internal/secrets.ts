@@ -42,7 +42,9 @@ export const mayBeSecret = (name: string, value: string): boolean =>
 /** The password of a URL, and the values of its query that may be secrets. */
 export const inUrl = (text: string): ReadonlyArray<string> => {
   const { password = "", searchParams = [] } = URL.parse(text) ?? {}
-  return [["password", password] as const, ...searchParams].flatMap(([name, value]) => (mayBeSecret(name, value) ? value : []))
+  return [["password", password] as const, ...searchParams].flatMap(([name, value]) =>
+    mayBeSecret(name, value) ? value : []
+  )
 }
 
 /** Among a command's arguments, the values of flags that are named like secrets, and the secrets in URLs. */

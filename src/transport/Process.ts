@@ -111,7 +111,11 @@ const spawn = (
 
 const connect = Effect.fnUntraced(function* (command: Command, accept: Transport.Accept) {
   const env = environmentOf(command.env)
-  const secrets = [...Secrets.secretsIn(env), ...Secrets.inArguments(command.args ?? []), ...(command.secrets ?? []).map(Redacted.value)]
+  const secrets = [
+    ...Secrets.secretsIn(env),
+    ...Secrets.inArguments(command.args ?? []),
+    ...(command.secrets ?? []).map(Redacted.value)
+  ]
   const hide = Secrets.hiding(secrets)
   const child = yield* Effect.acquireRelease(spawn(command, Secrets.revealed(env), hide), (started) =>
     Effect.promise(() => stop(started, command.grace))

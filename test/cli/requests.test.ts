@@ -4,7 +4,7 @@ import type { AddressInfo } from "node:net"
 import { execFileSync } from "node:child_process"
 import { closeSync, openSync, readdirSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { describe, expect, it , onTestFinished } from "vitest"
+import { describe, expect, it, onTestFinished } from "vitest"
 import { bin, fileOf, folder, on, run, scripts } from "./support.ts"
 
 describe("against the demo", () => {
@@ -162,7 +162,9 @@ describe("--trace", () => {
   it("hides a header and a URL's query that a server repeats", async () => {
     const server = createServer(({ headers, url }, response) => {
       const error = { code: -32600, message: `Refused ${headers["x-shop"]} at ${url}` }
-      response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify({ jsonrpc: "2.0", id: 1, error }))
+      response
+        .writeHead(200, { "content-type": "application/json" })
+        .end(JSON.stringify({ jsonrpc: "2.0", id: 1, error }))
     })
     onTestFinished(() => server.close().closeAllConnections())
     await once(server.listen(0, "127.0.0.1"), "listening")

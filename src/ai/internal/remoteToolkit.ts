@@ -287,9 +287,14 @@ export const discover: (
     toResult: (result: Wire.CallToolResult) => result,
     callNeedsApproval:
       needsApproval && callsOthers(listing)
-        ? (args) => Effect.map(targetPasses(client, listed, args, (tool) => !needsApproval(tool)), (isFree) => !isFree)
+        ? (args) =>
+            Effect.map(
+              targetPasses(client, listed, args, (tool) => !needsApproval(tool)),
+              (isFree) => !isFree
+            )
         : undefined,
-    call: (args, how) => Effect.flatMap(Effect.andThen(admit(listing, args), client.callTool(listing.name, args, how)), orFail)
+    call: (args, how) =>
+      Effect.flatMap(Effect.andThen(admit(listing, args), client.callTool(listing.name, args, how)), orFail)
   }))
   const stubs = gone.filter(filter).map(({ name }) => stubOf(portableName(prefix + name)))
   return yield* assemble<Discovered>([...offers, ...stubs], options)

@@ -174,7 +174,9 @@ export const addressOf: (json: unknown, setting: Setting) => Effect.Effect<Addre
         headers.set("Authorization", `Bearer ${token}`)
       }
       const address = { url: yield* expand(url), headers: guarded(Object.fromEntries(headers), secrets) }
-      return /^(http|ws)s?:$/.test(URL.parse(address.url)?.protocol ?? "") ? { ...address, ...secretsIn(address.url) } : yield* Effect.fail(needsScheme)
+      return /^(http|ws)s?:$/.test(URL.parse(address.url)?.protocol ?? "")
+        ? { ...address, ...secretsIn(address.url) }
+        : yield* Effect.fail(needsScheme)
     }
 
     const cwd = entry.cwd ? resolve(setting.workspace, yield* expand(entry.cwd)) : setting.cwd

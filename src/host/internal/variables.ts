@@ -69,13 +69,15 @@ export const expander = (
   const known = builtIns(surroundings)
   const isGemini = basename(dirname(surroundings.path)) === ".gemini"
   const secret = (value: string): string => (onSecret(value), value)
-  const variable = (name: string, value: string): string => !known.has(name) && mayBeSecret(name, value) ? secret(value) : value
+  const variable = (name: string, value: string): string =>
+    !known.has(name) && mayBeSecret(name, value) ? secret(value) : value
   const unset = (whole: string, name: string): Effect.Effect<never, string> =>
     Effect.fail(`${whole} has no value. Set the environment variable ${name}.`)
 
   const valueOf = ({ 0: whole, groups = {}, input }: RegExpExecArray): Effect.Effect<string, string> => {
     const { bareKind, bareName, fallback, kind = bareKind, name = bareName!, shell, windows } = groups
-    const orWhole = (key: string, value: string | undefined): Effect.Effect<string> => Effect.succeed(value === undefined ? whole : variable(key, value))
+    const orWhole = (key: string, value: string | undefined): Effect.Effect<string> =>
+      Effect.succeed(value === undefined ? whole : variable(key, value))
     if (windows) return orWhole(windows, fromEnvironment(windows))
     if (shell) {
       const value = isGemini || plainlyVariable.test(input) ? own(shell) : undefined

@@ -6,10 +6,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
-import { type Control, onRequest } from "../../core/Connection.ts"
-import { Registry, type Service as RegistryService } from "../../core/Registry.ts"
-import { brief, ProtocolError } from "../../protocol/Errors.ts"
-import type * as Wire from "../../protocol/Wire.ts"
+import { Extension, type Hooks, ProtocolError, Registry, type Wire } from "../../index.ts"
 import * as Access from "../../server/internal/access.ts"
 import { directoryType, extensionId, Get, List, ReadDirectory, rootOf, type Skill } from "./skillMethods.ts"
 
@@ -27,23 +24,24 @@ export class SkillCatalog extends Context.Service<
 
 const invalid = (message: string): ProtocolError => ProtocolError.of("InvalidParams", message)
 
-const routesOf = (registry: RegistryService, skills: ReadonlyMap<string, Skill>, pageSize: number) => {
+const routesOf = (registry: Registry["Service"], skills: ReadonlyMap<string, Skill>, pageSize: number) => {
   /** A cursor is the last URI that was sent, so it stays right while skills come and go, and at any replica. */
   const page = <A extends { readonly uri: string }>(items: ReadonlyArray<A>, cursor = "") => {
-    if (cursor !== "" && !cursor.startsWith("skill://")) return Effect.fail(invalid(`Unknown cursor: ${brief(cursor)}`))
+    if (cursor !== "" && !cursor.startsWith("skill://"))
+      return Effect.fail(invalid(`Unknown cursor: ${Extension.brief(cursor)}`))
     const rest = items.filter(({ uri }) => uri > cursor).sort((a, b) => (a.uri < b.uri ? -1 : 1))
     const nextCursor = rest.length > pageSize ? rest[pageSize - 1]!.uri : undefined
     return Effect.succeed({ items: rest.slice(0, pageSize), nextCursor })
   }
 
   /** An entry tells the names and digests of files, so it is listed only to callers who could read them. */
-  const offeredTo = (call: Control): ReadonlyArray<Skill> =>
+  const offeredTo = (call: Hooks.Control): ReadonlyArray<Skill> =>
     [...skills.values()].filter(({ uri }) => {
       const entry = registry.get("resources", uri)
       return entry && Access.isVisible(entry, call) && (entry.scopes?.every(call.caller.hasScope) ?? true)
     })
 
-  const childrenOf = (directory: string, call: Control): ReadonlyArray<Wire.Resource> => {
+  const childrenOf = (directory: string, call: Hooks.Control): ReadonlyArray<Wire.Resource> => {
     const children = new Map<string, Wire.Resource>()
     for (const { resources } of offeredTo(call)) {
       for (const { uri } of resources === "dynamic" ? [] : resources) {
@@ -58,17 +56,17 @@ const routesOf = (registry: RegistryService, skills: ReadonlyMap<string, Skill>,
   }
 
   return [
-    onRequest(List, ({ cursor }, call) =>
+    Extension.onRequest(List, ({ cursor }, call) =>
       Effect.map(page(offeredTo(call), cursor), ({ items, nextCursor }) => ({ skills: items, nextCursor }))
     ),
-    onRequest(Get, ({ uri }, call) => {
+    Extension.onRequest(Get, ({ uri }, call) => {
       const skill = skills.get(uri)
-      const missing = (): ProtocolError => invalid(`Unknown skill: ${brief(uri)}`)
+      const missing = (): ProtocolError => invalid(`Unknown skill: ${Extension.brief(uri)}`)
       return Access.use(skill && registry.get("resources", uri), call, missing, () => Effect.succeed({ skill: skill! }))
     }),
-    onRequest(ReadDirectory, ({ cursor, uri }, call) => {
+    Extension.onRequest(ReadDirectory, ({ cursor, uri }, call) => {
       const directory = uri.replace(/\/$/, "")
-      const missing = (): ProtocolError => invalid(`Unknown directory: ${brief(uri)}`)
+      const missing = (): ProtocolError => invalid(`Unknown directory: ${Extension.brief(uri)}`)
       const read = Effect.suspend(() => {
         const children = directory.includes("://") ? childrenOf(directory, call) : []
         if (children.length === 0) return Effect.fail(missing())

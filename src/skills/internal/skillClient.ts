@@ -7,11 +7,16 @@ import * as Base64 from "effect/encoding/Base64"
 import * as Equal from "effect/Equal"
 import * as Result from "effect/Result"
 import * as Stream from "effect/Stream"
-import type { Service as Client } from "../../client/Client.ts"
+import {
+  type CallOptions,
+  type Client,
+  Extension,
+  ProtocolError,
+  type RequestError,
+  TransportError,
+  type Wire
+} from "../../index.ts"
 import { paginate } from "../../client/internal/lists.ts"
-import { type CallOptions, unreadable } from "../../client/internal/requests.ts"
-import { brief, ProtocolError, type RequestError } from "../../protocol/Errors.ts"
-import type * as Wire from "../../protocol/Wire.ts"
 import { bytesOf, digestOf, encodePath, parseManifest, textOf } from "./skillFormat.ts"
 import * as SkillMethods from "./skillMethods.ts"
 import { extensionId, manifestName, rootOf, type Skill } from "./skillMethods.ts"
@@ -36,7 +41,10 @@ export interface SkillFile {
   readonly isVerified: boolean
 }
 
-const settingsOf = (client: Client): Wire.JsonObject | undefined =>
+const unreadable = (what: string, why: string): TransportError =>
+  TransportError.of("Unreadable", `Invalid result of ${what}: ${why}`)
+
+const settingsOf = (client: Client["Service"]): Wire.JsonObject | undefined =>
   client.server.capabilities.extensions?.[extensionId] as Wire.JsonObject | undefined
 
 const lacking = (what: string): Effect.Effect<never, ProtocolError> =>
@@ -53,7 +61,10 @@ const lacking = (what: string): Effect.Effect<never, ProtocolError> =>
  * const skills = Client.use(Skills.list)
  * ```
  */
-export const list = (client: Client, options?: CallOptions): Effect.Effect<ReadonlyArray<Skill>, RequestError> =>
+export const list = (
+  client: Client["Service"],
+  options?: CallOptions
+): Effect.Effect<ReadonlyArray<Skill>, RequestError> =>
   Effect.suspend(() => {
     if (settingsOf(client) === undefined) return Effect.succeed([])
     const fetch = (cursor: string | undefined) => client.request(SkillMethods.List, { cursor }, options)
@@ -62,17 +73,23 @@ export const list = (client: Client, options?: CallOptions): Effect.Effect<Reado
   })
 
 /** The current entry of the skill whose SKILL.md has this URI, whether or not it is listed. */
-export const get = (client: Client, uri: string, options?: CallOptions): Effect.Effect<Skill, RequestError> =>
+export const get = (
+  client: Client["Service"],
+  uri: string,
+  options?: CallOptions
+): Effect.Effect<Skill, RequestError> =>
   Effect.suspend(() => {
     if (settingsOf(client) === undefined) return lacking(extensionId)
     return Effect.flatMap(client.request(SkillMethods.Get, { uri }, options), ({ skill }) =>
-      skill.uri === uri ? Effect.succeed(skill) : Effect.fail(unreadable(uri, `it is the entry of ${brief(skill.uri)}`))
+      skill.uri === uri
+        ? Effect.succeed(skill)
+        : Effect.fail(unreadable(uri, `it is the entry of ${Extension.brief(skill.uri)}`))
     )
   })
 
 /** What is directly in a directory, such as `skill://refunds/templates`. Directories have the type `inode/directory`. */
 export const readDirectory = (
-  client: Client,
+  client: Client["Service"],
   uri: string,
   options?: CallOptions
 ): Effect.Effect<ReadonlyArray<Wire.Resource>, RequestError> =>
@@ -119,7 +136,7 @@ const resolve = (skill: Skill, reference: string): string | undefined => {
  * ```
  */
 export const read: (
-  client: Client,
+  client: Client["Service"],
   skill: Skill,
   path?: string,
   options?: CallOptions
@@ -131,7 +148,7 @@ export const read: (
 ) {
   const uri = resolve(skill, path)
   const refuse = (reason: VerificationError["reason"], why: string): VerificationError =>
-    new VerificationError({ reason, uri: uri ?? path, message: `${brief(uri ?? path)} ${why}` })
+    new VerificationError({ reason, uri: uri ?? path, message: `${Extension.brief(uri ?? path)} ${why}` })
   if (uri === undefined) return yield* refuse("unlisted", `is not a file of ${skill.uri}`)
 
   const { contents } = yield* client.readResource(uri, options)
@@ -154,6 +171,6 @@ export const read: (
   const fields = Object.keys({ ...frontmatter, ...skill.frontmatter })
   const differing = fields.filter((field) => !Equal.equals(frontmatter[field], skill.frontmatter[field]))
   if (differing.length > 0)
-    return yield* refuse("frontmatter", `differs from its entry in ${brief(differing.join(", "))}`)
+    return yield* refuse("frontmatter", `differs from its entry in ${Extension.brief(differing.join(", "))}`)
   return { ...file, instructions }
 })

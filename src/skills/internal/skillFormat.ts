@@ -6,7 +6,7 @@ import * as Hex from "effect/encoding/Hex"
 import * as Yaml from "effect/encoding/Yaml"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
-import type * as Wire from "../../protocol/Wire.ts"
+import type { Wire } from "../../index.ts"
 
 /** A BOM stays in the text, since the digest covers it. */
 const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true })

@@ -2,9 +2,7 @@
  * The wire of the skills extension, for both roles.
  */
 import * as Schema from "effect/Schema"
-import type * as Methods from "../../protocol/Methods.ts"
-import * as Wire from "../../protocol/Wire.ts"
-import * as Validator from "../../schema/Validator.ts"
+import { type Methods, Validator, Wire } from "../../index.ts"
 
 export const extensionId: string = "io.modelcontextprotocol/skills"
 
