@@ -1,5 +1,8 @@
 /**
  * A request to Node's HTTP server as an exchange, fed straight from Node's callbacks.
+ *
+ * Serving a body and writing its answer each wait for `setImmediate`. A busy server then reads all the requests that
+ * have come, serves them all and writes all the answers, and each step finds its code in the processor's caches.
  */
 import type { IncomingMessage, ServerResponse } from "node:http"
 import * as SpareBuffer from "../../../internal/spareBuffer.ts"
@@ -13,8 +16,8 @@ export interface NodeHost {
   readonly patience: number
   /** Once this is true, each response closes its connection, which a proxy would otherwise go on using. */
   readonly isDraining: () => boolean
-  /** Nothing holds a chunk once its response has closed. An app's middleware might. */
-  readonly releasesChunks?: boolean
+  /** An app's server might hold a chunk after its response has closed, or close a connection before a deferred write. */
+  readonly isOurs?: boolean
 }
 
 /** `Server.close` cuts off a response that has ended but is still being sent, so one this long ends afterwards. */
@@ -52,7 +55,7 @@ export class NodeExchange implements Exchange {
   read(onChunk: (chunk: Uint8Array) => void, onEnd: () => void): void {
     // Bun 1.3 destroys a request once its body is read, and then never says that the peer has gone.
     if (isBun) Object.assign(Reflect.get(this.request, "_readableState"), { autoDestroy: false })
-    this.request.on("data", onChunk).on("end", onEnd)
+    this.request.on("data", onChunk).on("end", () => setImmediate(onEnd))
   }
 
   respond(status: number, content?: { readonly type: string; readonly text: string }): void {
@@ -63,15 +66,19 @@ export class NodeExchange implements Exchange {
       return void response.end()
     }
     const { text, type } = content
-    const isWorthSpare = host.releasesChunks && text.length >= SpareBuffer.largeText && !this.request.socket.destroyed
+    const isWorthSpare = host.isOurs && text.length >= SpareBuffer.largeText && !this.request.socket.destroyed
     const spare = isWorthSpare ? SpareBuffer.take(text) : undefined
     const length = spare ? spare.write(text) : Buffer.byteLength(text)
     const body = spare?.subarray(0, length) ?? text
     if (spare) response.once("close", () => SpareBuffer.giveBack(spare))
     response.writeHead(status, ["content-type", type, "content-length", String(length)])
-    // ASCII is the same in Latin-1, in which Node can join it to the headers without encoding anything.
-    if (length < longResponse) response.end(body, length === text.length ? "latin1" : "utf8")
-    else response.setTimeout(host.patience).write(body, () => response.end())
+    const send = (): unknown =>
+      length < longResponse
+        ? // ASCII is the same in Latin-1, in which Node can join it to the headers without encoding anything.
+          response.end(body, length === text.length ? "latin1" : "utf8")
+        : response.setTimeout(host.patience).write(body, () => response.end())
+    if (host.isOurs && !host.isDraining()) setImmediate(send)
+    else send()
   }
 
   stream(onDrain: () => void): Sink {

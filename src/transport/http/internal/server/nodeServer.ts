@@ -81,7 +81,7 @@ export const layer = <E, R>(
       server.keepAliveTimeout = keepAliveTimeout < longestTimer / 2 ? Math.max(keepAliveTimeout, 1) : 0
       server.maxConnections = maxConnections
       const connections = Connections.of(server)
-      const nodeHost: NodeHost = { patience, isDraining: () => connections.isDraining, releasesChunks: true }
+      const nodeHost: NodeHost = { patience, isDraining: () => connections.isDraining, isOurs: true }
       const early: Array<(handlers: Handlers) => void> = []
       let handlers: Handlers | undefined
       let isServing = false
