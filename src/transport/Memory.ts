@@ -23,6 +23,12 @@ export interface Options extends FrameLimit {
 /** Holds the frames that may wait in one direction before a sender does. */
 const makeQueue = Queue.bounded<Frame, Cause.Done>(256)
 
+/** Waits for as long as frames are being taken, so that a client's last notifications arrive. */
+const whileTaken = (queue: Queue.Dequeue<Frame, Cause.Done>, before = Infinity): Effect.Effect<void> =>
+  Effect.flatMap(Queue.size(queue), (size) =>
+    size > 0 && size < before ? Effect.flatMap(Effect.yieldNow, () => whileTaken(queue, size)) : Effect.void
+  )
+
 const make = Effect.fnUntraced(function* ({ identity, maxFrameBytes }: Options) {
   const listening = yield* Deferred.make<{ readonly accept: Accept; readonly scope: Scope.Scope }>()
 
@@ -39,7 +45,9 @@ const make = Effect.fnUntraced(function* ({ identity, maxFrameBytes }: Options) 
     const up = yield* makeQueue
     const down = yield* makeQueue
     // The server's end of the link lasts as long as both the server and the client.
-    const shared = yield* Effect.acquireRelease(Scope.fork(server.scope), (scope) => Scope.close(scope, Exit.void))
+    const shared = yield* Effect.acquireRelease(Scope.fork(server.scope), (scope) =>
+      Effect.andThen(whileTaken(up), Scope.close(scope, Exit.void))
+    )
     const serverEnd = fromQueues({
       incoming: up,
       outgoing: down,

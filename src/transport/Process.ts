@@ -171,7 +171,7 @@ const connect = Effect.fnUntraced(function* (command: Command, accept: Transport
     }
   })
 
-  const { receiver } = Pipe.attach((link) => accept(watched(link)), {
+  const { flush, receiver } = Pipe.attach((link) => accept(watched(link)), {
     input: child.stdout,
     output: child.stdin,
     maxFrameBytes: command.maxFrameBytes,
@@ -179,6 +179,8 @@ const connect = Effect.fnUntraced(function* (command: Command, accept: Transport
     frameIn: recovery.frameIn,
     onEnd
   })
+  // A last notification, such as a cancellation, must reach stdin before that is closed.
+  yield* Effect.addFinalizer(() => Effect.sync(flush))
 
   const patience = Duration.fromInputUnsafe(command.startupTimeout ?? "30 seconds")
   const checkStarted = Effect.sync(

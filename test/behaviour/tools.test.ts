@@ -1,6 +1,6 @@
 import { expect, it } from "@effect/vitest"
-import { Deferred, Effect, Fiber, Layer, Schema } from "effect"
-import { Call, Content, Tool, ToolError } from "mcp-effect"
+import { Deferred, Effect, Fiber, Layer, Option, Schema } from "effect"
+import { Call, Content, Method, Tool, ToolError } from "mcp-effect"
 import { z } from "zod"
 import { captureLogs } from "../support/logs.ts"
 import { forEachPair } from "../support/pairs.ts"
@@ -228,6 +228,16 @@ forEachPair(({ connect, revision, serve }) => {
       const { client } = yield* hanging
       const error = yield* Effect.flip(client.call(Echo, { text: "hang" }, { timeout: 20 }))
       expect(error).toMatchObject({ _tag: "TransportError", reason: { _tag: "Timeout" } })
+    })
+  )
+
+  it.live("delivers a notification that is sent just before the client closes", () =>
+    Effect.gen(function* () {
+      const Bye = Method.notification("test/bye", { params: {} })
+      const heard = yield* Deferred.make<void>()
+      const served = yield* serve(Bye.toLayer(() => Effect.asVoid(Deferred.succeed(heard, undefined))))
+      yield* Effect.scoped(Effect.flatMap(served.connect(), (client) => client.notify(Bye, {})))
+      expect(Option.isSome(yield* Effect.timeoutOption(Deferred.await(heard), "10 seconds"))).toBe(true)
     })
   )
 

@@ -36,6 +36,8 @@ export interface Options extends FrameLimit, Pick<Link, "identity" | "local"> {
 
 export interface Pipe {
   readonly receiver: Receiver
+  /** Writes what is being held for a batch. */
+  readonly flush: () => void
   /** Waits until all that was sent has been handed to the system, or can no longer be. */
   readonly flushed: Effect.Effect<void>
 }
@@ -175,5 +177,5 @@ export const attach = (
     else output.write("", () => resume(Effect.void))
   })
   // Some streams never call back for a write that was pending when they broke.
-  return { receiver, flushed: Effect.raceFirst(written, broken.await) }
+  return { receiver, flush, flushed: Effect.raceFirst(written, broken.await) }
 }
