@@ -19,8 +19,7 @@ export interface Options extends Pipe.FrameLimit {
   readonly cwd?: string | undefined
   /**
    * Added to the few variables that are inherited: PATH, HOME, those for proxies and certificates, and the like.
-   * Each value is hidden wherever the child prints it outside a message, unless it is known to be harmless, as a path
-   * is. A `Redacted` one always is.
+   * A `Redacted` value is hidden wherever the child prints it outside a message.
    */
   readonly env?: { readonly [name: string]: string | Redacted.Redacted | undefined } | undefined
   /** Other values to hide in the same way, such as a key among the arguments. */
@@ -51,7 +50,7 @@ const environmentOf = (own: Secrets.Named = {}): Secrets.Named => {
   const spelled = (name: string): string => (isWindows() ? name.toUpperCase() : name)
   const given = new Set(Object.keys(own).map(spelled))
   const names = `${basics} ${proxies} ${certificates}`.split(/\s+/).filter((name) => !given.has(spelled(name)))
-  return Secrets.guarded({ ...Object.fromEntries(names.map((name) => [name, process.env[name]])), ...own })
+  return { ...Secrets.guarded(Object.fromEntries(names.map((name) => [name, process.env[name]]))), ...own }
 }
 
 const stderrTail = 4096
