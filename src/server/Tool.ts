@@ -16,7 +16,7 @@ import * as Definition from "../definition/Definition.ts"
 import { ProtocolError, ToolError } from "../protocol/Errors.ts"
 import * as Validator from "../schema/Validator.ts"
 import type * as Wire from "../protocol/Wire.ts"
-import { toResult } from "./internal/failures.ts"
+import { toolError, toResult } from "./internal/failures.ts"
 import * as Handler from "./internal/handler.ts"
 import { lazyListing } from "./internal/lazyListing.ts"
 import type { ToLayer } from "./internal/handlerTypes.ts"
@@ -76,11 +76,11 @@ const failuresOf = (name: string): Handler.Failures<Wire.CallToolResult> => ({
     Call.use(({ revision }) => {
       const message = `Invalid arguments for ${name}: ${explanation}`
       return revision.badArguments === "result"
-        ? Effect.succeed(toResult(new ToolError({ message })))
+        ? Effect.succeed(toResult(toolError({ message })))
         : Effect.fail(ProtocolError.of("InvalidParams", message))
     }),
   builtIn: (error) => (error instanceof ToolError ? Effect.succeed(toResult(error)) : undefined),
-  declared: (message, data, cause) => Effect.succeed(toResult(new ToolError({ message, cause }), data))
+  declared: (message, data, cause) => Effect.succeed(toResult(toolError({ message, cause }), data))
 })
 
 /**

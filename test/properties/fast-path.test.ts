@@ -14,7 +14,19 @@ class Person extends Schema.Class<Person>("Person")({
 }) {}
 const Tree: any = Schema.Struct({ size: Schema.Int, children: Schema.Array(Schema.suspend(() => Tree)) })
 
+const operand = Schema.suspend(() => Expression)
+const Expression: any = Schema.Union([
+  Schema.Struct({ at: Schema.Date }),
+  Schema.Struct({ left: operand, right: Schema.optional(operand), op: Schema.Literal("and") }),
+  Schema.Struct({
+    left: operand,
+    named: Schema.Record(Schema.String, Schema.NullOr(operand)),
+    op: Schema.Literal("or")
+  })
+])
+
 const schemas: Record<string, any> = {
+  recursive: Expression,
   rows: Schema.Array(
     Schema.Struct({
       id: Schema.Int,

@@ -103,6 +103,8 @@ const remembering = memoise((ast: AST.AST) => {
   }
 })
 
+const recursesTo = "~mcp-effect/recursesTo"
+
 /**
  * Parses each object only once for each recursive type. Otherwise every member of a union that is tried parses the
  * same children again, which takes exponential time. The result can only be decoded, not flipped or described.
@@ -110,5 +112,16 @@ const remembering = memoise((ast: AST.AST) => {
 export const memoised: Rewrite = everywhere((ast) => {
   if (!AST.isSuspend(ast)) return ast
   const run = (): ReturnType<AST.Declaration["run"]> => remembering(ast.thunk())
-  return new AST.Declaration([], run, { expected: "a value" }, undefined, ast.encoding, ast.context)
+  return new AST.Declaration(
+    [],
+    run,
+    { expected: "a value", [recursesTo]: ast.thunk },
+    undefined,
+    ast.encoding,
+    ast.context
+  )
 })
+
+/** What a node that `memoised` made stands for. */
+export const recursionOf = (ast: AST.AST): (() => AST.AST) | undefined =>
+  ast.annotations?.[recursesTo] as (() => AST.AST) | undefined

@@ -11,7 +11,7 @@ import * as Schema from "effect/Schema"
 import * as AST from "effect/SchemaAST"
 import * as SchemaParser from "effect/SchemaParser"
 import { compile, memoise, once } from "../../internal/memo.ts"
-import { builtIn, copy } from "./ast.ts"
+import { builtIn, copy, recursionOf } from "./ast.ts"
 
 export const miss: unique symbol = Symbol("miss")
 
@@ -60,7 +60,7 @@ const tests: Readonly<Partial<Record<AST.AST["_tag"], string>>> = {
 
 const isObject = 'typeof v === "object" && v !== null && !Array.isArray(v)'
 
-const generate = (root: AST.AST, refusesUnknownKeys: boolean): Convert => {
+const generate = (root: AST.AST, refusesUnknownKeys: boolean, recursive: (ast: AST.AST) => Convert): Convert => {
   const constants: Array<unknown> = []
   const functions: Array<string> = []
   const constant = (value: unknown): string => `c${constants.push(value) - 1}`
@@ -94,6 +94,8 @@ const generate = (root: AST.AST, refusesUnknownKeys: boolean): Convert => {
     const test = tests[ast._tag]
     if (test) return demand(test)
     if (builtIn(ast) === "Date") return demand("v instanceof Date && !Number.isNaN(v.getTime())")
+    const thunk = recursionOf(ast)
+    if (thunk) return assign("v", `${constant(once(() => recursive(thunk())))}()`, "v")
     if (AST.isLiteral(ast)) return demand(`v === ${constant(ast.literal)}`)
     if (AST.isUnion(ast) && ast.options?.mode !== "oneOf") {
       const members = ast.types.map((member) => `(out = ${functionFor(member)}(v, o)) !== miss`)
@@ -136,17 +138,32 @@ const generate = (root: AST.AST, refusesUnknownKeys: boolean): Convert => {
 
 /** Converts as decoding this codec would, or gives `miss`. Where `new Function` is blocked, it always gives `miss`. */
 export const make = (ast: AST.AST, refusesUnknownKeys: boolean): Convert => {
+  // As in the parser, each object is converted once for each recursive type. These belong to one value at a time.
+  let known: Map<AST.AST, Map<unknown, unknown>> | undefined
+  const recursive = memoise((target: AST.AST): Convert => {
+    const own = generate(target, refusesUnknownKeys, recursive)
+    return (value, options) => {
+      if (typeof value !== "object") return own(value, options)
+      const results = (known ??= new Map()).get(target) ?? known.set(target, new Map()).get(target)
+      if (!results.has(value)) results.set(value, own(value, options))
+      return results.get(value)
+    }
+  })
   let convert: Convert
   try {
-    convert = generate(ast, refusesUnknownKeys)
+    convert = generate(ast, refusesUnknownKeys, recursive)
   } catch {
     return () => miss
   }
   return (value, options) => {
+    // A transformation may use this same codec meanwhile.
+    const outer = known
     try {
       return convert(value, options)
     } catch {
       return miss
+    } finally {
+      known = outer
     }
   }
 }

@@ -5,6 +5,7 @@
 import * as Cause from "effect/Cause"
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
+import { withoutStacks } from "../../internal/callSite.ts"
 import * as Content from "../../protocol/Content.ts"
 import { ProtocolError, ToolError } from "../../protocol/Errors.ts"
 import type * as Wire from "../../protocol/Wire.ts"
@@ -29,26 +30,42 @@ export const onOwnError =
     return (passes ? Effect.failCause(cause) : handle(error)) as Effect.Effect<A, ProtocolError, R>
   }
 
-const errors = new WeakMap<Wire.CallToolResult, ToolError>()
+/** An `isError` result that remembers its error. A copy of it is a plain result. */
+class ErrorResult implements Wire.CallToolResult {
+  readonly content: ReadonlyArray<Wire.Content>
+  readonly isError = true
+  readonly _meta: Wire.JsonObject | undefined
+  readonly #error: ToolError
+
+  constructor(error: ToolError, _meta: Wire.JsonObject | undefined) {
+    const { content = [], message } = error
+    this.content = content.some(({ type }) => type === "text") ? content : [Content.text(message), ...content]
+    this._meta = _meta
+    this.#error = error
+  }
+
+  static errorOf(result: Wire.CallToolResult): ToolError {
+    return #error in result
+      ? result.#error
+      : toolError({ message: Content.textOf(result.content), content: result.content })
+  }
+}
+
 const results = new WeakMap<ToolError, Wire.CallToolResult>()
 
+/** An error that only carries a failure through middleware. */
+export const toolError: (fields: ConstructorParameters<typeof ToolError>[0]) => ToolError = withoutStacks(
+  (fields) => new ToolError(fields)
+)
+
 /** The `isError` result for this error. */
-export const toResult = (error: ToolError, _meta?: Wire.JsonObject): Wire.CallToolResult => {
-  const { content = [], message } = error
-  const result = results.get(error) ?? {
-    content: content.some(({ type }) => type === "text") ? content : [Content.text(message), ...content],
-    isError: true,
-    _meta
-  }
-  errors.set(result, error)
-  return result
-}
+export const toResult = (error: ToolError, _meta?: Wire.JsonObject): Wire.CallToolResult =>
+  results.get(error) ?? new ErrorResult(error, _meta)
 
 /** Fails if the result is an `isError` one. */
 export const failIfError = (result: Wire.CallToolResult): Effect.Effect<Wire.CallToolResult, ToolError> => {
   if (!result.isError) return Effect.succeed(result)
-  const { content } = result
-  const error = errors.get(result) ?? new ToolError({ message: Content.textOf(content), content })
+  const error = ErrorResult.errorOf(result)
   results.set(error, result)
   return Effect.fail(error)
 }
