@@ -113,7 +113,27 @@ describe("a question on the session that anonymous callers share", () => {
     yield* hold("ada")
     yield* TestClock.adjust("2 seconds")
     yield* hold("bob")
-    expect([yield* meanwhile(ask("Ada's secret?")), shown]).toEqual([refused, []])
+    const asked = yield* Effect.forkChild(ask("Ada's secret?"))
+    yield* Effect.andThen(realPause, TestClock.adjust("30 seconds"))
+    expect([yield* meanwhile(Fiber.join(asked)), shown]).toEqual([refused, []])
+  })
+
+  timed("reaches a call that follows another and asks late, and then each of two such calls at once", function* () {
+    const { ask, finish, hold, shown } = yield* shared
+    const first = yield* hold("ada")
+    yield* finish(first.id)
+    yield* Fiber.join(first.call)
+    const second = yield* hold("bob", true)
+    yield* TestClock.adjust("3 seconds")
+    expect(yield* ask("Late?")).toBe("answered")
+    yield* finish(second.id)
+    yield* meanwhile(Fiber.join(second.call))
+
+    yield* hold("bob", true)
+    const queued = yield* Effect.forkChild(hold("bob"))
+    yield* meanwhile(Effect.sleep("3 seconds"))
+    expect([queued.pollUnsafe(), yield* meanwhile(ask("Late again?"))]).toEqual([undefined, "answered"])
+    expect(shown).toEqual(["bob: Late?", "bob: Late again?"])
   })
 
   timed("goes to a new call once the older ones have ended without an answer", function* () {
@@ -123,6 +143,7 @@ describe("a question on the session that anonymous callers share", () => {
     yield* hold("bob")
     const asked = yield* Effect.forkChild(ask("Bob's own?"))
     yield* realPause
+    yield* TestClock.adjust("10 seconds")
     yield* finish(ada.id)
     expect([yield* meanwhile(Fiber.join(asked)), shown]).toEqual(["answered", ["bob: Bob's own?"]])
   })

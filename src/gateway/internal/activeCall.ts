@@ -70,7 +70,7 @@ export const askInTurn =
       if (call.ask === undefined) return Effect.fail(nobodyToAsk())
       call.asked++
       return call.ask(method, params).pipe(
-        Effect.tap(() => turns.take(call)),
+        Effect.tap(() => turns.answer(call)),
         Effect.ensuring(Effect.sync(() => call.asked--))
       )
     })

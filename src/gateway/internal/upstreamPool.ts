@@ -185,7 +185,7 @@ export const make: (settings: Settings) => Effect.Effect<UpstreamPool, never, Tr
         const leave = (exit: Exit.Exit<A, E>) =>
           Effect.sync(() => {
             upstream.calls.delete(active)
-            turns?.leave(active, wasGivenUp(exit) ? "cancelled" : "finished")
+            turns?.leave(active, wasGivenUp(exit))
             // A question that waits for this call must look for another.
             active.presence.latch.openUnsafe()
             if (lease) lease.lastUse = ++uses
