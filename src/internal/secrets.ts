@@ -12,7 +12,7 @@ export type Named = { readonly [name: string]: string | Redacted.Redacted | unde
 /** The pattern of a name that stands for a secret, such as `GITHUB_TOKEN` or `apiKey`. */
 export const secretName: string = String.raw`(?:(?<!progress)token|secret|passw(?:or)?d|passphrase|authorization|cookie|credentials?|(?:api|access|secret|private)[-_]?key)`
 
-const isSecretName = new RegExp(`${secretName}|[-_](key|pat|pass|auth)$|^auth[-_]header$`, "i")
+const isSecretName = new RegExp(`${secretName}|[-_](key|pat|pass|pwd?|auth)$|^auth[-_]header$`, "i")
 
 /** A shorter value would match ordinary text. */
 const shortestSecret = 6
@@ -62,6 +62,20 @@ export const guarded = (named: Named, known: ReadonlyArray<string> = []): Named 
       ? Redacted.make(value)
       : value
   )
+
+const looksGenerated = (value: string): boolean =>
+  (value.match(/[a-z\d]{12,}/gi) ?? []).some((run) => /\d/.test(run) && /\D/.test(run))
+
+/** The same for a shell's environment, which is full of ordinary words. There a secret has to look like one. */
+export const guardedShell = (named: { readonly [name: string]: string | undefined }): Named => ({
+  ...named,
+  ...guarded(
+    Record.filter(
+      named,
+      (value = "", name) => isSecretName.test(name) || passwordInUrl.test(value) || looksGenerated(value)
+    )
+  )
+})
 
 /** The values of those that are `Redacted`. */
 export const secretsIn = (named: Named): ReadonlyArray<string> =>

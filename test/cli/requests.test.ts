@@ -159,6 +159,15 @@ describe("--trace", () => {
     expect(dead.stderr + unlocked.stderr).not.toContain("hunter")
   })
 
+  it("leaves the shell's ordinary variables in an error, and hides its secrets", async () => {
+    const plain = { SERVICE: "server", REGION: "us-east-1", VENV: "/data/projects/weather-2027/.venv" }
+    const secret = { MY_TOKEN: "hunter-named", ODD: "hunter2Xq8Lr0Tz5Vb7Nc", DB: "pg://me:hunter-url@db/x" }
+    const env = { ...plain, ...secret }
+    const script = `console.error(${Object.keys(env).map((name) => `process.env.${name}`)})`
+    const { stderr } = await run(["list", "--", process.execPath, "-e", script], { env })
+    expect(stderr).toContain(`${Object.values(plain).join(" ")} [hidden] [hidden] [hidden]`)
+  })
+
   it("hides a header and a URL's query that a server repeats", async () => {
     const server = createServer(({ headers, url }, response) => {
       const error = { code: -32600, message: `Refused ${headers["x-shop"]} at ${url}` }

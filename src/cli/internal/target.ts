@@ -64,7 +64,7 @@ export const all: (flags: Flags) => Effect.Effect<ReadonlyArray<Target>, UsageEr
   if (server !== undefined) return yield* usage("--server names a server in a file, and so needs --config FILE")
   // A command that is typed in a shell gets that shell's environment.
   const address =
-    url === undefined ? { command: command!, args, env: Secrets.guarded(process.env) } : { url, headers: {} }
+    url === undefined ? { command: command!, args, env: Secrets.guardedShell(process.env) } : { url, headers: {} }
   return [{ name: "server", address: Effect.succeed(address), allows: () => true }]
 })
 
