@@ -15,6 +15,7 @@ import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
 import * as SchemaAST from "effect/SchemaAST"
 import type * as Schema from "effect/Schema"
+import { SqlClient } from "effect/sql/SqlClient"
 import type * as Workflow from "effect/workflow/Workflow"
 import type { WorkflowEngine } from "effect/workflow/WorkflowEngine"
 import {
@@ -66,14 +67,20 @@ const transactionKey = /sql.*transaction/i
 
 const blocked =
   "The workflow engine did not answer, as middleware holds a transaction open around this request and the engine " +
-  "needs a connection of its own. SQLite has only one. Keep the workflow's tool outside that middleware."
+  "needs a connection of its own. A pool may have none left, and SQLite has only one. Keep the workflow's tool outside that middleware."
+
+/** On another database a late answer is more likely a slow one, as while a cluster moves its shards. */
+const patienceIn = (context: Context.Context<never>): Duration.Input =>
+  Context.getOrUndefined(context, SqlClient)?.onDialectOrElse({ sqlite: () => true, orElse: () => false })
+    ? "3 seconds"
+    : "45 seconds"
 
 /** The engine would wait for the request's transaction, and that for the engine, for ever. Its wait cannot be interrupted. */
 const unlessBlocked = <A, E, E2>(effect: Effect.Effect<A, E>, error: () => E2): Effect.Effect<A, E | E2> =>
-  Effect.contextWith(({ mapUnsafe }: Context.Context<never>) =>
-    [...mapUnsafe.keys()].some((key) => transactionKey.test(key))
+  Effect.contextWith((context: Context.Context<never>) =>
+    [...context.mapUnsafe.keys()].some((key) => transactionKey.test(key))
       ? Effect.flatMap(Effect.forkDetach(effect), (fiber) =>
-          Effect.timeoutOrElse(Fiber.join(fiber), { duration: "3 seconds", orElse: () => Effect.failSync(error) })
+          Effect.timeoutOrElse(Fiber.join(fiber), { duration: patienceIn(context), orElse: () => Effect.failSync(error) })
         )
       : effect
   )

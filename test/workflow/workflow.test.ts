@@ -6,6 +6,7 @@ import { createInterface } from "node:readline"
 import { afterAll, describe, expect, expectTypeOf, it } from "@effect/vitest"
 import { Clock, Context, Deferred, Duration, Effect, Fiber, Layer, Queue, Schema, Scope, Stream } from "effect"
 import { SqlClient } from "effect/sql"
+import { TestClock } from "effect/testing"
 import { Workflow, WorkflowEngine } from "effect/workflow"
 import {
   Call,
@@ -176,6 +177,28 @@ it.live("a real transaction on SQLite, which the engine would wait for, fails th
     const error = yield* Effect.flip(client.call(OrderTool, { item: "tea" }, { timeout: 4000 }))
     expect([error.message, steps]).toEqual([expect.stringMatching(/transaction.*SQLite/), []])
     expect((yield* (yield* connect()).call(OrderTool, { item: "tea" })).receipt).toBe("paid for tea")
+  })
+)
+
+it.effect("a slow engine is waited for inside a transaction on another database", () =>
+  Effect.gen(function* () {
+    const reached = yield* Deferred.make<void>()
+    const delay = Effect.andThen(Deferred.succeed(reached, undefined), Effect.sleep("10 seconds"))
+    const slow = Layer.effect(
+      WorkflowEngine.WorkflowEngine,
+      Effect.map(WorkflowEngine.WorkflowEngine, (engine) => ({
+        ...engine,
+        deferredDone: (record, options) => Effect.andThen(delay, engine.deferredDone(record, options))
+      }))
+    )
+    const { connect, steps } = yield* shop(Layer.provide(slow, WorkflowEngine.layerMemory))
+    const inTransaction = Middleware.wrap((next) =>
+      Effect.provideService(next, SqlClient.TransactionConnection(0), [undefined as never, 0])
+    )
+    const client = yield* connect(inTransaction(OrderTool.layer), {})
+    const call = yield* Effect.forkChild(client.call(OrderTool, { item: "tea" }))
+    yield* Effect.andThen(Deferred.await(reached), TestClock.adjust("10 seconds"))
+    expect([(yield* Fiber.join(call)).receipt, steps]).toEqual(["paid for tea", ["charge", "pack", "ship"]])
   })
 )
 
