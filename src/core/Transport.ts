@@ -67,6 +67,8 @@ export interface ExchangeLink extends Omit<Link, "send"> {
    * and is interrupted when the call is.
    */
   readonly exchanges?: boolean | undefined
+  /** Whether the server has answered the handshake without opening a session, and so keeps no state for this link. */
+  readonly isSessionless?: (() => boolean) | undefined
   /** The peer's frames can overtake each other, as its POSTs can, so a cancellation may come before its request. */
   readonly unordered?: boolean | undefined
   /** The revision of a request that has neither a handshake nor `_meta`. Without it such a request is refused. */

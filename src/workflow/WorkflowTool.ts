@@ -80,7 +80,10 @@ const unlessBlocked = <A, E, E2>(effect: Effect.Effect<A, E>, error: () => E2): 
   Effect.contextWith((context: Context.Context<never>) =>
     [...context.mapUnsafe.keys()].some((key) => transactionKey.test(key))
       ? Effect.flatMap(Effect.forkDetach(effect), (fiber) =>
-          Effect.timeoutOrElse(Fiber.join(fiber), { duration: patienceIn(context), orElse: () => Effect.failSync(error) })
+          Effect.timeoutOrElse(Fiber.join(fiber), {
+            duration: patienceIn(context),
+            orElse: () => Effect.failSync(error)
+          })
         )
       : effect
   )

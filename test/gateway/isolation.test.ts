@@ -203,7 +203,8 @@ it.effect("an idle upstream session is kept", () =>
   })
 )
 
-test("a call is not repeated in a new session when an HTTP upstream has ended the old one", function* () {
+/** A handshake-era server on HTTP, which counts calls. */
+const remote = Effect.fnUntraced(function* (hasSessions: boolean) {
   const state = { sessions: 0, ended: 0, calls: 0 }
   const server = createServer(async (request, response) => {
     if (request.method !== "POST") return void response.writeHead(405).end()
@@ -214,13 +215,24 @@ test("a call is not repeated in a new session when an HTTP upstream has ended th
       method === "initialize"
         ? { protocolVersion: handshake, capabilities: { tools: {} }, serverInfo: { name: "old", version: "1" } }
         : { ...toolsNamed("count").result, content: method === "tools/call" ? [Content.text(`${++state.calls}`)] : [] }
-    response.writeHead(200, { "content-type": "application/json", "mcp-session-id": session })
+    response.writeHead(200, { "content-type": "application/json", ...(hasSessions && { "mcp-session-id": session }) })
     response.end(JSON.stringify({ jsonrpc: "2.0", id, result }))
   })
   yield* Effect.addFinalizer(() => Effect.sync(() => server.close().closeAllConnections()))
   yield* Effect.promise(() => once(server.listen(0, "127.0.0.1"), "listening"))
   const transport = Http.client(`http://127.0.0.1:${(server.address() as AddressInfo).port}`)
-  const mount = Layer.provide(Gateway.layer({ name: "old", revision: handshake }), transport)
+  const mount = Layer.provide(Gateway.layer({ name: "old", revision: handshake, maxConnections: 1 }), transport)
+  return { mount, state }
+})
+
+test("nobody is told of a loss by an HTTP upstream that keeps no sessions", function* () {
+  const connect = yield* gatewayOf((yield* remote(false)).mount)
+  const [ada, bob] = [yield* connect(handshake), yield* connect(handshake)]
+  expect(yield* Effect.forEach([ada, bob, ada, bob], count)).toEqual(["1", "2", "3", "4"])
+})
+
+test("a call is not repeated in a new session when an HTTP upstream has ended the old one", function* () {
+  const { mount, state } = yield* remote(true)
   const client = yield* (yield* gatewayOf(mount))(handshake)
   expect(yield* count(client)).toBe("1")
   state.ended = state.sessions

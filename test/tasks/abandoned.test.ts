@@ -83,6 +83,17 @@ it.live("so is a gateway's task at its upstream", () =>
   })
 )
 
+it.live("so is a gateway's own task, by way of another replica", () =>
+  Effect.gen(function* () {
+    const { features, stopped } = yield* slow
+    const mount = Layer.provide(Gateway.layer({ name: "up" }), Layer.succeedContext(yield* serve(features)))
+    const replicas = yield* Effect.provide(Effect.replicateEffect(serve(mount), 2), yield* Layer.build(Bus.layer))
+    const { layer, lost } = yield* losingIds(...replicas)
+    yield* giveUp((yield* clientOn(layer)).call(Slow), lost)
+    expect(yield* stopped).toBe("stopped")
+  })
+)
+
 it.live("so is a workflow", () =>
   Effect.gen(function* () {
     const Wait = Workflow.make("wait", { payload: { key: Schema.String }, idempotencyKey: ({ key }) => key })

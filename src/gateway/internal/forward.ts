@@ -211,7 +211,7 @@ export const make = ({ name, pool, runner, suspended, timeout }: Settings): Send
         const begin = (client: Client["Service"]): Effect.Effect<R, ProtocolError> => {
           if (state?.isLost(client.server) && state.forget()) return Effect.fail(lost(name))
           const exchanged = exchange(client, method, params, current, state)
-          if (state === undefined || onlyReads.has(method.name)) return exchanged
+          if (state === undefined || upstream.isSessionless?.() || onlyReads.has(method.name)) return exchanged
           return Effect.onExit(exchanged, (exit) => {
             if (Exit.hasFails(exit)) return Effect.void
             state.keepIn(client.server)

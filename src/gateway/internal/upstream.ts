@@ -70,6 +70,8 @@ export class Upstream {
   isOwn: ((subscriber: Extension.Subscriber) => boolean) | undefined
   /** Whether a caller may have left state in its session. */
   hasState = false
+  /** Whether the server has opened no session, in which state could be left. */
+  isSessionless: (() => boolean) | undefined
   private readonly settings: Settings
   private readonly fork: Fork
   private ready = Deferred.makeUnsafe<Client["Service"], RequestError>()
@@ -124,7 +126,16 @@ export class Upstream {
       const client = yield* Effect.updateService(
         Client.make({ ...options, ...handlers }),
         Transport.ClientTransport,
-        ({ connect }) => ({ connect: (accept) => Effect.andThen(guard, connect(accept)) })
+        ({ connect }) => ({
+          connect: (accept) =>
+            Effect.andThen(
+              guard,
+              connect((link) => {
+                this.isSessionless = link.isSessionless
+                return accept(link)
+              })
+            )
+        })
       )
       yield* mirror(this, client)
       yield* rootsSettled

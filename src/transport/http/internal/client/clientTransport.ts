@@ -22,7 +22,8 @@ interface Binding {
   readonly exchanges: boolean
   readonly open: (
     remote: RemoteServer.RemoteServer,
-    receiver: Receiver
+    receiver: Receiver,
+    onHandshake: (hasSession: boolean) => void
   ) => Effect.Effect<ExchangeLink["send"], TransportError, Scope.Scope>
 }
 
@@ -45,9 +46,11 @@ const layer = <R>(
 
       const connect: Open = Effect.fnUntraced(function* (accept) {
         const settings = yield* settle(url, options, authorizer)
-        const receiver = accept({ exchanges, send: (frame, outgoing) => send(frame, outgoing) })
+        let hasSession = true
+        const isSessionless = (): boolean => !hasSession
+        const receiver = accept({ exchanges, isSessionless, send: (frame, outgoing) => send(frame, outgoing) })
         const remote = RemoteServer.make(settings, yield* openFetcher, (step) => receiver.withTimeoutsPaused(step))
-        const send: ExchangeLink["send"] = yield* open(remote, receiver)
+        const send: ExchangeLink["send"] = yield* open(remote, receiver, (has) => (hasSession = has))
       })
       return { connect, reconnect: "onDemand" as const }
     })
