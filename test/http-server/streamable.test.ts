@@ -1,3 +1,5 @@
+import { connect } from "node:net"
+import * as consumers from "node:stream/consumers"
 import { describe, expect, test } from "vitest"
 import {
   alone,
@@ -224,4 +226,12 @@ describe("without sessions", () => {
     expect(await (await send(url, "POST", {}, [rpc("ping"), rpc("ping")])).answer()).toHaveLength(2)
     expect((await send(url, "POST", headers, [rpc("ping")])).status).toBe(400)
   })
+})
+
+test("a port sends an answer that is ready to a peer that has closed its sending side", async () => {
+  const { host, hostname, port } = new URL((await serve()).url)
+  const body = JSON.stringify(initialize())
+  const head = `POST /mcp HTTP/1.0\r\nhost: ${host}\r\ncontent-type: application/json\r\ncontent-length: ${body.length}`
+  const socket = connect(Number(port), hostname).end(`${head}\r\n\r\n${body}`)
+  expect(await consumers.text(socket)).toContain("serverInfo")
 })

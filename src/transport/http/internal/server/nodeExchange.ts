@@ -16,8 +16,11 @@ export interface NodeHost {
   readonly patience: number
   /** Once this is true, each response closes its connection, which a proxy would otherwise go on using. */
   readonly isDraining: () => boolean
-  /** An app's server might hold a chunk after its response has closed, or close a connection before a deferred write. */
-  readonly isOurs?: boolean
+  /**
+   * Puts a write off until the next turn. Only our own server has this. An app's might hold a chunk after its response
+   * has closed, or close a connection before a deferred write.
+   */
+  readonly defer?: (write: () => void) => void
 }
 
 /** `Server.close` cuts off a response that has ended but is still being sent, so one this long ends afterwards. */
@@ -66,7 +69,7 @@ export class NodeExchange implements Exchange {
       return void response.end()
     }
     const { text, type } = content
-    const isWorthSpare = host.isOurs && text.length >= SpareBuffer.largeText && !this.request.socket.destroyed
+    const isWorthSpare = host.defer && text.length >= SpareBuffer.largeText && !this.request.socket.destroyed
     const spare = isWorthSpare ? SpareBuffer.take(text) : undefined
     const length = spare ? spare.write(text) : Buffer.byteLength(text)
     const body = spare?.subarray(0, length) ?? text
@@ -77,7 +80,7 @@ export class NodeExchange implements Exchange {
         ? // ASCII is the same in Latin-1, in which Node can join it to the headers without encoding anything.
           response.end(body, length === text.length ? "latin1" : "utf8")
         : response.setTimeout(host.patience).write(body, () => response.end())
-    if (host.isOurs && !host.isDraining()) setImmediate(send)
+    if (host.defer && !host.isDraining()) host.defer(send)
     else send()
   }
 

@@ -63,6 +63,14 @@ const bind = (server: Server, host: string, port: number): Effect.Effect<Address
     }
   })
 
+/** Gathers the writes of one turn. Node ends a socket whose peer has finished sending, so they go out before that. */
+const deferring = (server: Server): ((write: () => void) => void) => {
+  const writes: Array<() => void> = []
+  const flush = (): void => writes.splice(0).forEach((write) => write())
+  server.on("connection", (socket) => socket.prependListener("end", flush))
+  return (write) => void (writes.push(write) === 1 && setImmediate(flush))
+}
+
 /** Binds the port when the Layer is built. Requests wait until a server listens on the transport. */
 export const layer = <E, R>(
   scheme: "http" | "ws",
@@ -81,7 +89,7 @@ export const layer = <E, R>(
       server.keepAliveTimeout = keepAliveTimeout < longestTimer / 2 ? Math.max(keepAliveTimeout, 1) : 0
       server.maxConnections = maxConnections
       const connections = Connections.of(server)
-      const nodeHost: NodeHost = { patience, isDraining: () => connections.isDraining, isOurs: true }
+      const nodeHost: NodeHost = { patience, isDraining: () => connections.isDraining, defer: deferring(server) }
       const early: Array<(handlers: Handlers) => void> = []
       let handlers: Handlers | undefined
       let isServing = false
