@@ -8,7 +8,7 @@ import { Verifier, WebSocket } from "mcp-effect/websocket"
 import { describe, expect, onTestFinished, test, vi } from "vitest"
 import { type ClientOptions, WebSocket as Socket, WebSocketServer } from "ws"
 import { Echo, verify, Wait, WhoAmI } from "../http-server/features.ts"
-import { bearer, call, enveloped, send } from "../http-server/raw.ts"
+import { bearer, call, enveloped, note, send } from "../http-server/raw.ts"
 import { serve } from "../http-server/serve.ts"
 
 const verifier = Verifier.layer(verify)
@@ -110,6 +110,21 @@ describe("the server", () => {
     proceed()
     expect((await busy.next()).result.content[0].text).toBe("done")
     expect(await busy.closed).toBe(1001)
+    await stopped
+  })
+
+  test("at shutdown says that a late call did not run, and still hears a cancellation", async () => {
+    const { stop, until, url } = await start({ grace: "1 minute" })
+    const [idle, busy] = [await open(url), await open(url)]
+    const running = { ...call("wait"), params: { name: "wait" } }
+    busy.tell(running)
+    await until("started")
+    const stopped = stop()
+    await idle.closed
+    busy.tell(call("whoami"))
+    expect((await busy.next()).error.message).toBe("The server is shutting down")
+    busy.socket.send(JSON.stringify(note("notifications/cancelled", { requestId: running.id })))
+    await until("interrupted")
     await stopped
   })
 })

@@ -63,22 +63,21 @@ export const serve = (options: ListenOptions & CommonOptions & AuthOptions<unkno
     const open = new Shares<SocketLink.Attached>("sockets (maxConnections)", maxConnections, callerShare)
     let isClosing = false
 
+    /** Meanwhile new requests are refused, and cancellations are heard. */
     const finish = (attached: SocketLink.Attached, code: number, reason: string): Effect.Effect<void> =>
-      Effect.suspend(() => {
-        attached.deafen()
-        return Effect.map(attached.receiver.drain(server.grace), () => attached.close(code, reason))
-      })
+      Effect.map(attached.receiver.drain(server.grace), () => attached.close(code, reason))
 
     const onOpen = (socket: WebSocket, head: RequestHead, identity: Verified | undefined): void => {
       const context = guard.contextOf(head)
       const attached = SocketLink.attach(accept, socket, { side: "server", identity, context, maxFrameBytes })
       open.add(attached, identity?.subject)
       const stopBeats = server.beats.add(attached.beat)
-      const stopTimer = server.onLapse(head, identity, ({ status }) =>
-        status === 503
+      const stopTimer = server.onLapse(head, identity, ({ status }) => {
+        attached.deafen()
+        return status === 503
           ? finish(attached, tryAgainLater, "The caller cannot be verified just now")
           : finish(attached, policyViolation, "The credentials have expired or were withdrawn")
-      )
+      })
       socket.on("close", () => {
         open.delete(attached)
         stopBeats()
