@@ -33,6 +33,9 @@ const unreachable = (cause: Error): Effect.Effect<never, TransportError> =>
 /** A web page can POST to any local port. Its headers would draw errors, and then its body would be served. */
 const isHttp = (line: string): boolean => /^(GET|POST|HEAD|OPTIONS) \//.test(line)
 
+/** How long running calls and tasks get to finish in a shutdown. */
+const grace = "5 seconds"
+
 /** How a server on a socket behaves. */
 export type Options = Address &
   FrameLimit & {
@@ -75,7 +78,8 @@ export const layer = (options: Options): Layer.Layer<Transport.ServerTransport |
         Effect.runFork(Effect.map(Deferred.await(serving), (serve) => serve(socket)))
       })
       server.maxConnections = options.maxConnections ?? 1024
-      yield* Effect.addFinalizer(() => Effect.sync(() => server.close()))
+      const stopListeningOnClose = Effect.addFinalizer(() => Effect.sync(() => server.close()))
+      yield* stopListeningOnClose
       yield* Effect.callback<void, TransportError>((resume) => {
         server.on("error", (cause) => resume(unreachable(cause))).listen(endpointOf(options), () => resume(Effect.void))
       })
@@ -89,13 +93,17 @@ export const layer = (options: Options): Layer.Layer<Transport.ServerTransport |
         }
         const fork = yield* FiberSet.makeRuntime()
         const serve = Effect.fnUntraced(function* (socket: Socket) {
+          let receiver: Transport.Receiver
           yield* fromDuplex(Effect.succeed(socket), {
             maxFrameBytes: options.maxFrameBytes,
             onLine: (line) => !isHttp(line)
-          })(accept)
-          if (!socket.closed)
-            yield* Effect.callback<void>((resume) => void socket.once("close", () => resume(Effect.void)))
+          })((link) => (receiver = accept(link)))
+          if (socket.closed) return
+          const closed = Effect.callback<void>((resume) => void socket.once("close", () => resume(Effect.void)))
+          yield* Effect.onInterrupt(closed, () => receiver.drain(grace))
         }, Effect.scoped)
+        // No new peer may come while the others finish.
+        yield* stopListeningOnClose
         yield* Deferred.succeed(serving, (socket) => fork(serve(socket)))
       })
 
@@ -103,7 +111,7 @@ export const layer = (options: Options): Layer.Layer<Transport.ServerTransport |
         "path" in options
           ? endpointOf(options)
           : { ...endpointOf(options), port: (server.address() as AddressInfo).port }
-      return Context.add(Context.make(Transport.ServerTransport, { listen }), Bound, bound)
+      return Context.add(Context.make(Transport.ServerTransport, { listen, grace }), Bound, bound)
     })
   ).pipe(Transport.passOn)
 

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { text } from "node:stream/consumers"
 import { expect, it } from "@effect/vitest"
-import { Context, Effect, Layer } from "effect"
+import { Context, Effect, Exit, Fiber, Latch, Layer, Scope } from "effect"
 import { Client, Net, Server, Tool } from "mcp-effect"
 import { envelope, rpc } from "../support/wire.ts"
 
@@ -57,5 +57,22 @@ it.live("says why it cannot listen or connect", () =>
     expect((yield* Effect.flip(serve(bound))).message).toContain("EADDRINUSE")
     const missing = Net.client({ path: join(mkdtempSync(join(tmpdir(), "mcp-")), "none") })
     expect((yield* Effect.flip(Effect.provide(Client.make(), missing))).reason._tag).toBe("Unreachable")
+  })
+)
+
+it.live("at shutdown stops listening, and lets a running call finish", () =>
+  Effect.gen(function* () {
+    const [started, proceed, scope] = [yield* Latch.make(), yield* Latch.make(), yield* Scope.make()]
+    const features = Tool.make("wait").toLayer(() => Effect.as(Effect.andThen(started.open, proceed.await), "done"))
+    const server = Layer.provideMerge(Server.layer({ name: "s", version: "1", features }), Net.layer({ port: 0 }))
+    const bound = Context.get(yield* Layer.buildWithScope(server, scope), Net.Bound)
+    const connect = Effect.provide(Client.make(), Net.client(bound))
+    const running = yield* Effect.forkChild((yield* connect).callTool("wait"))
+    yield* started.await
+    const stopping = yield* Effect.forkChild(Scope.close(scope, Exit.void))
+    while (yield* Effect.isSuccess(connect));
+    yield* proceed.open
+    expect((yield* Fiber.join(running)).content).toMatchObject([{ text: "done" }])
+    yield* Fiber.join(stopping)
   })
 )
