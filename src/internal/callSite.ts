@@ -11,9 +11,12 @@ export const withoutStacks =
     Reflect.set(Error, "stackTraceLimit", 0)
     try {
       return f(...args)
+    } catch {
+      // One of the functions that it pipes through has thrown, without a stack. It is built again to get one.
     } finally {
       Reflect.set(Error, "stackTraceLimit", limit)
     }
+    return f(...args)
   }
 
 /** Every function that `Effect.fn` makes has this source. It only builds an Effect, and runs no part of the body. */

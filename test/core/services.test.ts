@@ -1,5 +1,5 @@
 import { describe, expect, it } from "@effect/vitest"
-import { Context, Effect, Exit, Layer, Schema, Stream } from "effect"
+import { Context, Effect, Exit, Layer, Schema, Scope, Stream } from "effect"
 import {
   Bus,
   Client,
@@ -163,4 +163,13 @@ it.live("a handler's Effect logs reach the client once the author opts in", () =
     yield* client.call(Hello)
     expect(heard).toEqual([{ level: "warning", data: 'low on {"disk":1}' }])
   }).pipe(Effect.provide(captureLogs().layer))
+)
+
+it.live("a handler's finalizer has the services of the handler's Layer", () =>
+  Effect.gen(function* () {
+    const logs = captureLogs()
+    const features = Hello.toLayer(() => Effect.as(Effect.flatMap(Effect.scope, (scope) => Scope.addFinalizer(scope, Effect.logError("Released"))), "hi"))
+    yield* (yield* connect(Layer.provide(features, logs.layer))).call(Hello)
+    expect(logs.lines.join()).toContain("Released")
+  })
 )

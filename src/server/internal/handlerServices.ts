@@ -77,6 +77,10 @@ export const capture = (sets?: string): Effect.Effect<Provide> =>
         const scope = Scope.makeUnsafe()
         const services = Context.add(enter(entered), Scope.Scope, scope)
         const within = Effect.suspend(() => (fiber.setContext(services), body(services)))
-        return Effect.onExitPrimitive(within, (exit) => (fiber.setContext(entered), Scope.closeUnsafe(scope, exit)))
+        return Effect.onExitPrimitive(within, (exit) => {
+          fiber.setContext(entered)
+          const finalizers = Scope.closeUnsafe(scope, exit)
+          return finalizers && Effect.setContext(finalizers, services)
+        })
       }) as Effect.Effect<never>
   })
