@@ -5,6 +5,7 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import * as HttpMiddleware from "effect/http/HttpMiddleware"
 import { HttpRouter } from "effect/http/HttpRouter"
 import * as Layer from "effect/Layer"
 
@@ -26,11 +27,14 @@ const builtIn = (memoMap: MemoMap | undefined): ReadonlyArray<Context.Context<ne
 const middlewareIn = ({ mapUnsafe }: Context.Context<never>): ReadonlyArray<unknown> =>
   [...mapUnsafe].flatMap(([key, stack]) => (key.startsWith("effect/http/HttpRouter/Middleware-") ? stack : []))
 
+/** These guard nothing. The last is `HttpRouter.disableLogger`. */
+const observers = [HttpMiddleware.logger, HttpMiddleware.tracer, HttpMiddleware.withLoggerDisabled]
+
 /** Stops the app's router from starting if it has middleware that is not in `guarded`. */
 export const ensureNoneMissed = (guarded: Context.Context<never>, problem: string): Effect.Effect<void> =>
   Effect.contextWith((context: Context.Context<never>) => {
     const memoMap: unknown = Context.getOrUndefined(context, Layer.CurrentMemoMap)
-    const given = middlewareIn(guarded)
+    const given = [...middlewareIn(guarded), ...observers]
     const isMissed = (middleware: unknown): boolean => !given.includes(middleware)
     // A router applies its global middleware when all its routes have been built, and before it serves.
     const check = <A>(app: A): A => {

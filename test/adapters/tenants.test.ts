@@ -3,7 +3,7 @@ import { createServer } from "node:http"
 import { NodeHttpServer } from "@effect/platform-node"
 import { describe, expect, it } from "@effect/vitest"
 import { Cause, Context, Effect, Layer, Schema } from "effect"
-import { HttpRouter, HttpServer, HttpServerRequest, HttpServerResponse } from "effect/http"
+import { HttpMiddleware, HttpRouter, HttpServer, HttpServerRequest, HttpServerResponse } from "effect/http"
 import { HttpApi, HttpApiBuilder, HttpApiEndpoint, HttpApiGroup } from "effect/http-api"
 import { Rpc, RpcGroup, RpcSerialization, RpcServer } from "effect/rpc"
 import { Client, Middleware, Server } from "mcp-effect"
@@ -126,6 +126,17 @@ describe("router middleware that guards only the app's own routes", () => {
       expect(textOf(yield* guarded.callTool("admin"))).toBe("HTTP 403\nNo")
       const apart = yield* atAcme(served(open, { ignoreOtherMiddleware: true }), rest)
       expect(yield* apart.call(open.admin)).toBe("secret")
+    })
+  )
+
+  it.live("does not stop the start if it is Effect's own for logs", () =>
+    Effect.gen(function* () {
+      const health = Layer.provide(HttpRouter.add("GET", "/health", HttpServerResponse.empty()), [
+        HttpRouter.disableLogger,
+        HttpRouter.middleware(HttpMiddleware.logger).layer
+      ])
+      const features = Layer.merge(served(open), Layer.provide(RpcTools.layer(rpcTools), procedures))
+      expect(yield* (yield* atAcme(features, health)).call(open.plain)).toBe("acme")
     })
   )
 

@@ -168,7 +168,12 @@ it.live("a handler's Effect logs reach the client once the author opts in", () =
 it.live("a handler's finalizer has the services of the handler's Layer", () =>
   Effect.gen(function* () {
     const logs = captureLogs()
-    const features = Hello.toLayer(() => Effect.as(Effect.flatMap(Effect.scope, (scope) => Scope.addFinalizer(scope, Effect.logError("Released"))), "hi"))
+    const features = Hello.toLayer(() =>
+      Effect.as(
+        Effect.flatMap(Effect.scope, (scope) => Scope.addFinalizer(scope, Effect.logError("Released"))),
+        "hi"
+      )
+    )
     yield* (yield* connect(Layer.provide(features, logs.layer))).call(Hello)
     expect(logs.lines.join()).toContain("Released")
   })

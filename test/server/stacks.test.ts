@@ -15,7 +15,10 @@ const handlers = {
   "a named Effect.fn": Effect.fn("named")(function* () {
     explode()
   }),
-  "what Effect.fn pipes through": Effect.fn(function* () {}, () => explode())
+  "what Effect.fn pipes through": Effect.fn(
+    function* () {},
+    () => explode()
+  )
 }
 
 it.live.each(Object.entries(handlers))("the log of a crash in %s has the author's stack", ([, handler]) => {
