@@ -52,6 +52,7 @@ const puppet = Effect.gen(function* () {
     mount: (options?: Partial<Gateway.Options>) =>
       Layer.provide(Gateway.layer({ name: "puppet", revision: handshake, ...options }), transport),
     finish: (id: number) => say({ id, result: { content: [] } }),
+    fail: (id: number) => say({ id, error: { code: -32603, message: "It broke" } }),
     /** Asks, and gives the gateway's refusal, or "answered". */
     ask: (message: string) =>
       Effect.suspend(() => {
@@ -74,7 +75,7 @@ describe("a question on the session that anonymous callers share", () => {
   const refused = expect.stringContaining("cannot tell which call")
   const shared = Effect.gen(function* () {
     const upstream = yield* puppet
-    const connect = yield* httpGatewayOf(upstream.mount())
+    const connect = yield* httpGatewayOf(upstream.mount({ timeout: "50 seconds" }))
     const shown: Array<string> = []
     const hold = Effect.fnUntraced(function* (who: string, waits = false) {
       const elicit = ({ message }: Wire.FormRequest) =>
@@ -134,6 +135,20 @@ describe("a question on the session that anonymous callers share", () => {
     yield* meanwhile(Effect.sleep("3 seconds"))
     expect([queued.pollUnsafe(), yield* meanwhile(ask("Late again?"))]).toEqual([undefined, "answered"])
     expect(shown).toEqual(["bob: Late?", "bob: Late again?"])
+  })
+
+  timed("is not refused after an upstream's own error, but is after a call has timed out", function* () {
+    const { ask, fail, hold } = yield* shared
+    const ada = yield* hold("ada")
+    yield* fail(ada.id)
+    yield* Fiber.join(ada.call)
+    const bob = yield* hold("bob", true)
+    yield* TestClock.adjust("30 seconds")
+    expect(yield* ask("Bob's own?")).toBe("answered")
+    yield* hold("ada", true)
+    yield* TestClock.adjust("25 seconds")
+    expect((yield* Fiber.join(bob.call)).isError).toBe(true)
+    expect(yield* ask("Bob's secret?")).toEqual(refused)
   })
 
   timed("goes to a new call once the older ones have ended without an answer", function* () {

@@ -83,11 +83,14 @@ export const hasLastingLink = ({ connection, inExchange, revision }: Hooks.Contr
 const keyWithoutLink = ({ capabilities, identity }: Extension.Subscriber): string =>
   identity ? `subject ${identity.subject}` : `anonymous ${profileOf(capabilities)}`
 
+/** The errors that stand for an answer that never came, as opposed to the upstream's own. */
+export const unanswered: WeakSet<ProtocolError> = new WeakSet()
+
 /** Whether the upstream may still be working on a call that ended so, as after an interruption or a timeout. */
 const wasGivenUp = (exit: Exit.Exit<unknown, unknown>): boolean => {
   if (exit._tag === "Success") return false
   const error = Cause.squash(exit.cause)
-  return !(error instanceof ProtocolError) || (error.reason._tag === "InternalError" && !error.notRun)
+  return !(error instanceof ProtocolError) || unanswered.has(error)
 }
 
 export const make: (settings: Settings) => Effect.Effect<UpstreamPool, never, Transport.ClientTransport | Scope.Scope> =
