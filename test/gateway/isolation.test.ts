@@ -151,6 +151,15 @@ describe("a question on the session that anonymous callers share", () => {
     expect(yield* ask("Bob's secret?")).toEqual(refused)
   })
 
+  timed("is soon refused when each of the working calls may be waiting for one", function* () {
+    const { ask, hold, shown } = yield* shared
+    yield* hold("ada")
+    yield* TestClock.adjust("2 seconds")
+    yield* hold("bob")
+    const both = Effect.all([ask("Ada's secret?"), ask("Bob's secret?")], { concurrency: 2 })
+    expect([yield* meanwhile(Effect.timeout(both, "20 seconds")), shown]).toEqual([[refused, refused], []])
+  })
+
   timed("goes to a new call once the older ones have ended without an answer", function* () {
     const { ask, finish, hold, shown } = yield* shared
     const ada = yield* hold("ada")

@@ -25,6 +25,8 @@ const longestTurn = 10_000
 const settling = 20
 /** How long a question waits for other calls to end, which shows that they were not waiting for its answer. */
 const patience = 30_000
+/** The same when there are as many questions as calls, so that probably none will end. */
+const patienceIfStuck = 2000
 /** How long an upstream may go on asking for a call that has ended. */
 const afterEnd = 1000
 /** The same for a late question, where the upstream may have ignored a cancellation. */
@@ -48,6 +50,8 @@ export class Turns<Call extends Turning> {
   private readonly haveAsked = new Set<string>()
   /** The calls that the upstream has, each with the time at which it or its last answer was sent. */
   private readonly sent = new Map<Call, number>()
+  /** How many questions wait for their call to be known. No turn begins meanwhile. */
+  private undecided = 0
   private refusals = 0
   private finishedAt = -Infinity
   private cancelledAt = -Infinity
@@ -58,7 +62,7 @@ export class Turns<Call extends Turning> {
 
   /** Waits until the call may be sent. */
   enter(call: Call, canBeAsked: boolean): Effect.Effect<void> {
-    return Effect.map(canBeAsked ? this.take(call, call.target) : Effect.void, () => {
+    return Effect.map(canBeAsked ? this.take(call) : Effect.void, () => {
       this.sent.set(call, this.clock.currentTimeMillisUnsafe())
     })
   }
@@ -101,7 +105,8 @@ export class Turns<Call extends Turning> {
           const left = working(suspects.filter(([call]) => sent.has(call)))
           // A call may end because of a refusal, and that does not show that it had no other question.
           const isDoubtful = this.refusals > refusals || this.cancelledAt > now - afterEnd
-          if (!isDoubtful && left.length > 1 && waited < patience) return Effect.delay(decide(waited + 50), 50)
+          const limit = left.length > this.undecided ? patience : patienceIfStuck
+          if (!isDoubtful && left.length > 1 && waited < limit) return Effect.delay(decide(waited + 50), 50)
           left.forEach(lengthen)
           if (isDoubtful || left.length !== 1 || mayBeStray(left[0]!)) {
             this.refusals++
@@ -111,12 +116,17 @@ export class Turns<Call extends Turning> {
           if (chosen.target !== undefined) this.haveAsked.add(chosen.target)
           return Effect.succeed(chosen)
         })
-      return decide(0)
+      this.undecided++
+      return Effect.ensuring(
+        decide(0),
+        Effect.sync(() => this.undecided--)
+      )
     })
   }
 
-  /** Waits for the call's turn. `tool` is absent when what is to be sent is an answer. */
-  private take(call: Call, tool?: string): Effect.Effect<void> {
+  /** Waits for the call's turn. */
+  private take(call: Call): Effect.Effect<void> {
+    const tool = call.target
     const length = (): number => (tool === undefined ? undefined : this.lengths.get(tool)) ?? shortestTurn
     return Effect.suspend(() => {
       if (this.ends.has(call) || length() === 0) return Effect.void
@@ -126,6 +136,7 @@ export class Turns<Call extends Turning> {
       const turn = Effect.gen({ self: this }, function* () {
         // What an earlier call has shown meanwhile spares this one its turn.
         if (length() === 0) return void this.ends.delete(call)
+        while (this.undecided > 0) yield* Effect.sleep(50)
         const begins = Math.max(this.finishedAt + settling, this.cancelledAt + afterEnd)
         const pause = begins - this.clock.currentTimeMillisUnsafe()
         if (pause > 0) yield* Effect.sleep(pause)
