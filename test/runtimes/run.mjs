@@ -2,6 +2,8 @@
 // It needs bun and deno on PATH, and a built package.
 import assert from "node:assert/strict"
 import { execFile } from "node:child_process"
+import { connect } from "node:net"
+import { text as textOf } from "node:stream/consumers"
 import { fileURLToPath } from "node:url"
 import { launch } from "../redis/processes.mjs"
 
@@ -46,6 +48,16 @@ const start = async (runtime) => {
   return { ...JSON.parse(found), stdio: commandOf(runtime, "server.mjs", "stdio"), env, kill }
 }
 
+const pipeline = async (runtime, { port }) => {
+  const { host, hostname, pathname, port: number } = new URL(port)
+  const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method: "ping" })
+  const head = `POST ${pathname} HTTP/1.1\r\nhost: ${host}\r\ncontent-type: application/json\r\ncontent-length: ${body.length}`
+  const socket = connect(Number(number), hostname)
+  socket.write(`${head}\r\n\r\n${body}${head}\r\nconnection: close\r\n\r\n${body}`)
+  assert.equal((await textOf(socket)).match(/"jsonrpc"/g)?.length, 2)
+  console.log(`ok    a server on ${runtime}: pipelined requests`)
+}
+
 /** SIGTERM must let a running call finish, and then end the process. */
 const stop = async (runtime, { kill, port }) => {
   const params = { name: "slow", arguments: { streams: true, seconds: 1 }, _meta: { progressToken: 1, ...envelope } }
@@ -58,6 +70,7 @@ const stop = async (runtime, { kill, port }) => {
 
 try {
   const [Node, Bun, Deno] = [await start("Node"), await start("Bun"), await start("Deno")]
+  await Promise.all([pipeline("Bun", Bun), pipeline("Deno", Deno)])
   await Promise.all([runClient("Node", { Bun, Deno }), runClient("Bun", { Node }), runClient("Deno", { Node })])
   await Promise.all([stop("Bun", Bun), stop("Deno", Deno)])
 } finally {

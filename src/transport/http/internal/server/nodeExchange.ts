@@ -3,6 +3,7 @@
  *
  * Serving a body and writing its answer each wait for `setImmediate`. A busy server then reads all the requests that
  * have come, serves them all and writes all the answers, and each step finds its code in the processor's caches.
+ * Bun gets neither wait, as it drops a connection whose next request, or end, comes before the answer.
  */
 import type { IncomingMessage, ServerResponse } from "node:http"
 import * as SpareBuffer from "../../../internal/spareBuffer.ts"
@@ -20,7 +21,7 @@ export interface NodeHost {
    * Puts a write off until the next turn. Only our own server has this. An app's might hold a chunk after its response
    * has closed, or close a connection before a deferred write.
    */
-  readonly defer?: (write: () => void) => void
+  readonly defer?: ((write: () => void) => void) | undefined
 }
 
 /** `Server.close` cuts off a response that has ended but is still being sent, so one this long ends afterwards. */
@@ -58,7 +59,7 @@ export class NodeExchange implements Exchange {
   read(onChunk: (chunk: Uint8Array) => void, onEnd: () => void): void {
     // Bun 1.3 destroys a request once its body is read, and then never says that the peer has gone.
     if (isBun) Object.assign(Reflect.get(this.request, "_readableState"), { autoDestroy: false })
-    this.request.on("data", onChunk).on("end", () => setImmediate(onEnd))
+    this.request.on("data", onChunk).on("end", isBun ? onEnd : () => setImmediate(onEnd))
   }
 
   respond(status: number, content?: { readonly type: string; readonly text: string }): void {

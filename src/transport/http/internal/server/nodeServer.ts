@@ -12,6 +12,7 @@ import type * as Scope from "effect/Scope"
 import { isLoopback } from "../../../../internal/loopback.ts"
 import type { Accept, ServerTransport } from "../../../../core/Transport.ts"
 import { TransportError } from "../../../../protocol/Errors.ts"
+import { isBun } from "../runtime.ts"
 import { Connections } from "./connections.ts"
 import type { Exchange } from "./exchange.ts"
 import { NodeExchange, type NodeHost } from "./nodeExchange.ts"
@@ -89,7 +90,8 @@ export const layer = <E, R>(
       server.keepAliveTimeout = keepAliveTimeout < longestTimer / 2 ? Math.max(keepAliveTimeout, 1) : 0
       server.maxConnections = maxConnections
       const connections = Connections.of(server)
-      const nodeHost: NodeHost = { patience, isDraining: () => connections.isDraining, defer: deferring(server) }
+      const defer = isBun ? undefined : deferring(server)
+      const nodeHost: NodeHost = { patience, isDraining: () => connections.isDraining, defer }
       const early: Array<(handlers: Handlers) => void> = []
       let handlers: Handlers | undefined
       let isServing = false
