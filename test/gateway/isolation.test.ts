@@ -3,24 +3,22 @@ import { once } from "node:events"
 import { createServer } from "node:http"
 import type { AddressInfo } from "node:net"
 import { json } from "node:stream/consumers"
-import { describe, expect, it } from "@effect/vitest"
-import { Effect, Fiber, Layer, Queue, Stream } from "effect"
+import { expect, it } from "@effect/vitest"
+import { Effect, Layer, Queue, Stream } from "effect"
 import { TestClock } from "effect/testing"
-import { type Client, Content, Transport, type Wire } from "mcp-effect"
+import { type Client, Content, Transport } from "mcp-effect"
 import { Gateway } from "mcp-effect/gateway"
 import { Http } from "mcp-effect/http"
-import { gatewayOf, handshake, httpGatewayOf, quiet, stateless, test, toolsNamed } from "./support.ts"
+import { gatewayOf, handshake, httpGatewayOf, stateless, test, toolsNamed } from "./support.ts"
 
-/** A handshake-era server that the test speaks for. A `hold` tool is answered only by the test, and `count` at once. */
-const puppet = Effect.gen(function* () {
-  const held = yield* Queue.unbounded<number>()
-  const replies = yield* Queue.unbounded<{ readonly error?: Wire.ErrorObject }>()
+/** A handshake-era server that the test speaks for. Its tool counts the calls of its session. */
+const puppet = Effect.sync(() => {
   const sessions: Array<{ tools: Array<string>; send: (message: object) => void; close: () => void }> = []
   const transport = Transport.client((accept) =>
     Effect.sync(() => {
       let calls = 0
       const send = (message: object) => void receiver.receive(JSON.stringify({ jsonrpc: "2.0", ...message }))
-      const session = { tools: ["hold_ada", "hold_bob", "count"], send, close: () => receiver.close() }
+      const session = { tools: ["count"], send, close: () => receiver.close() }
       sessions.push(session)
       const results: Record<string, () => object> = {
         initialize: () => ({
@@ -36,141 +34,17 @@ const puppet = Effect.gen(function* () {
       const receiver = accept({
         send: (frame) =>
           Effect.sync(() => {
-            const { error, id, method, params } = JSON.parse(frame)
-            if (method === undefined) Queue.offerUnsafe(replies, { error })
-            else if (params?.name?.startsWith("hold")) Queue.offerUnsafe(held, id)
-            else if (id !== undefined) queueMicrotask(() => send({ id, result: results[method]?.() ?? {} }))
+            const { id, method } = JSON.parse(frame)
+            if (id !== undefined) queueMicrotask(() => send({ id, result: results[method]?.() ?? {} }))
           })
       })
     })
   )
-  let questions = 0
-  const say = (message: object) => Effect.sync(() => sessions.at(-1)!.send(message))
   return {
     sessions,
-    held: Queue.take(held),
     mount: (options?: Partial<Gateway.Options>) =>
-      Layer.provide(Gateway.layer({ name: "puppet", revision: handshake, ...options }), transport),
-    finish: (id: number) => say({ id, result: { content: [] } }),
-    fail: (id: number) => say({ id, error: { code: -32603, message: "It broke" } }),
-    /** Asks, and gives the gateway's refusal, or "answered". */
-    ask: (message: string) =>
-      Effect.suspend(() => {
-        const params = { message, requestedSchema: { type: "object", properties: {} } }
-        return say({ id: `q${++questions}`, method: "elicitation/create", params })
-      }).pipe(
-        Effect.andThen(Queue.take(replies)),
-        Effect.map(({ error }) => error?.message ?? "answered")
-      )
+      Layer.provide(Gateway.layer({ name: "puppet", revision: handshake, ...options }), transport)
   }
-})
-
-const realPause = Effect.promise(() => new Promise((resolve) => setTimeout(resolve, 5)))
-
-/** Lets the test's clock run until the effect has ended. */
-const meanwhile = <A, E>(effect: Effect.Effect<A, E>) =>
-  Effect.raceFirst(effect, Effect.forever(Effect.andThen(realPause, TestClock.adjust("250 millis"))))
-
-describe("a question on the session that anonymous callers share", () => {
-  const refused = expect.stringContaining("cannot tell which call")
-  const shared = Effect.gen(function* () {
-    const upstream = yield* puppet
-    const connect = yield* httpGatewayOf(upstream.mount({ timeout: "50 seconds" }))
-    const shown: Array<string> = []
-    const hold = Effect.fnUntraced(function* (who: string, waits = false) {
-      const elicit = ({ message }: Wire.FormRequest) =>
-        Effect.sync(() => (shown.push(`${who}: ${message}`), { action: "decline" as const }))
-      const call = yield* Effect.forkChild((yield* connect({ elicit })).callTool(`hold_${who}`))
-      return { call, id: yield* waits ? meanwhile(upstream.held) : upstream.held }
-    })
-    return { ...upstream, hold, shown }
-  })
-  const timed = (name: string, body: () => Generator<Effect.Effect<unknown, unknown, any>, void>) =>
-    it.effect(name, () => Effect.provide(Effect.gen(body), quiet) as Effect.Effect<void>)
-
-  timed("is refused when it may be a cancelled call's", function* () {
-    const { ask, hold, shown } = yield* shared
-    const ada = yield* hold("ada")
-    yield* hold("bob", true)
-    yield* Fiber.interrupt(ada.call)
-    yield* meanwhile(Effect.sleep("6 seconds"))
-    expect([yield* ask("Ada's secret?"), shown]).toEqual([refused, []])
-  })
-
-  timed("is refused when it may be a finished call's, and reaches a call that has long been alone", function* () {
-    const { ask, finish, hold, shown } = yield* shared
-    const ada = yield* hold("ada")
-    yield* hold("bob", true)
-    yield* TestClock.adjust("2 seconds")
-    yield* finish(ada.id)
-    yield* Fiber.join(ada.call)
-    expect([yield* ask("Ada's secret?"), shown]).toEqual([refused, []])
-    yield* TestClock.adjust("6 seconds")
-    expect([yield* ask("Bob's own?"), shown]).toEqual(["answered", ["bob: Bob's own?"]])
-  })
-
-  timed("does not go to a new call while an older one could have asked it", function* () {
-    const { ask, hold, shown } = yield* shared
-    yield* hold("ada")
-    yield* TestClock.adjust("2 seconds")
-    yield* hold("bob")
-    const asked = yield* Effect.forkChild(ask("Ada's secret?"))
-    yield* Effect.andThen(realPause, TestClock.adjust("30 seconds"))
-    expect([yield* meanwhile(Fiber.join(asked)), shown]).toEqual([refused, []])
-  })
-
-  timed("reaches a call that follows another and asks late, and then each of two such calls at once", function* () {
-    const { ask, finish, hold, shown } = yield* shared
-    const first = yield* hold("ada")
-    yield* finish(first.id)
-    yield* Fiber.join(first.call)
-    const second = yield* hold("bob", true)
-    yield* TestClock.adjust("3 seconds")
-    expect(yield* ask("Late?")).toBe("answered")
-    yield* finish(second.id)
-    yield* meanwhile(Fiber.join(second.call))
-
-    yield* hold("bob", true)
-    const queued = yield* Effect.forkChild(hold("bob"))
-    yield* meanwhile(Effect.sleep("3 seconds"))
-    expect([queued.pollUnsafe(), yield* meanwhile(ask("Late again?"))]).toEqual([undefined, "answered"])
-    expect(shown).toEqual(["bob: Late?", "bob: Late again?"])
-  })
-
-  timed("is not refused after an upstream's own error, but is after a call has timed out", function* () {
-    const { ask, fail, hold } = yield* shared
-    const ada = yield* hold("ada")
-    yield* fail(ada.id)
-    yield* Fiber.join(ada.call)
-    const bob = yield* hold("bob", true)
-    yield* TestClock.adjust("30 seconds")
-    expect(yield* ask("Bob's own?")).toBe("answered")
-    yield* hold("ada", true)
-    yield* TestClock.adjust("25 seconds")
-    expect((yield* Fiber.join(bob.call)).isError).toBe(true)
-    expect(yield* ask("Bob's secret?")).toEqual(refused)
-  })
-
-  timed("is soon refused when each of the working calls may be waiting for one", function* () {
-    const { ask, hold, shown } = yield* shared
-    yield* hold("ada")
-    yield* TestClock.adjust("2 seconds")
-    yield* hold("bob")
-    const both = Effect.all([ask("Ada's secret?"), ask("Bob's secret?")], { concurrency: 2 })
-    expect([yield* meanwhile(Effect.timeout(both, "20 seconds")), shown]).toEqual([[refused, refused], []])
-  })
-
-  timed("goes to a new call once the older ones have ended without an answer", function* () {
-    const { ask, finish, hold, shown } = yield* shared
-    const ada = yield* hold("ada")
-    yield* TestClock.adjust("2 seconds")
-    yield* hold("bob")
-    const asked = yield* Effect.forkChild(ask("Bob's own?"))
-    yield* realPause
-    yield* TestClock.adjust("10 seconds")
-    yield* finish(ada.id)
-    expect([yield* meanwhile(Fiber.join(asked)), shown]).toEqual(["answered", ["bob: Bob's own?"]])
-  })
 })
 
 const count = (client: Client["Service"]) =>

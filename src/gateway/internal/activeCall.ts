@@ -3,7 +3,7 @@
  *
  * A server's questions and log messages do not say which call they belong to. So they are passed on only while all
  * the calls that listen are one caller's. A question goes to the call that most likely caused it, and to another if
- * that one ends first. Anonymous callers may be different people, so their questions go by `Turns` instead.
+ * that one ends first.
  */
 import * as Effect from "effect/Effect"
 import * as Latch from "effect/Latch"
@@ -42,6 +42,8 @@ export interface ActiveCall extends Listener {
   readonly caller: unknown
   readonly capabilities: Wire.ClientCapabilities
   readonly presence: Presence
+  /** Present if it takes turns with the other calls. */
+  readonly turns: Turns<ActiveCall> | undefined
   /** How many questions it has open. */
   asked: number
 }
@@ -62,19 +64,6 @@ export const audience = (
 export const nobodyToAsk = (): ProtocolError =>
   ProtocolError.of("InvalidRequest", "No call is running whose caller could answer")
 
-/** Asks through the one call that can have caused the question. */
-export const askInTurn =
-  (turns: Turns<ActiveCall>): Ask =>
-  (method, params) =>
-    Effect.flatMap(turns.asker, (call) => {
-      if (call.ask === undefined) return Effect.fail(nobodyToAsk())
-      call.asked++
-      return call.ask(method, params).pipe(
-        Effect.tap(() => turns.answer(call)),
-        Effect.ensuring(Effect.sync(() => call.asked--))
-      )
-    })
-
 /** The time for an upstream to withdraw the question of a call that was cancelled, before another call shows it. */
 const withdrawalTime = "250 millis"
 
@@ -86,15 +75,20 @@ export const askAmong =
     const attempt: Effect.Effect<R, ProtocolError> = Effect.suspend(() => {
       const running = stillRunning()
       if (running.length === 0) return Effect.fail(nobodyToAsk())
-      const [chosen] = running
+      const [likeliest] = running
         .filter((call) => call.presence.latch.isOpen())
         .toSorted((a, b) => a.asked - b.asked || b.presence.since - a.presence.since)
+      const chosen = running.find((call) => call.turns?.holder === call) ?? likeliest
       if (chosen === undefined) {
         return Effect.andThen(Effect.raceAll(running.map((call) => call.presence.latch.await)), attempt)
       }
+      const { presence, target, turns } = chosen
+      turns?.end(chosen, "Asked")
+      if (target !== undefined) turns?.hasAsked(target)
       chosen.asked++
       return chosen.ask!(method, params).pipe(
-        Effect.tap(() => Effect.sync(() => (chosen.presence.since = ++arrivals))),
+        Effect.tap(() => turns?.take(chosen) ?? Effect.void),
+        Effect.tap(() => Effect.sync(() => (presence.since = ++arrivals))),
         Effect.ensuring(Effect.sync(() => chosen.asked--)),
         Effect.catch((error) =>
           calls.has(chosen) || stillRunning().length === 0 ? Effect.fail(error) : Effect.delay(attempt, withdrawalTime)

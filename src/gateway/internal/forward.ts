@@ -35,7 +35,7 @@ import { lost, type SessionState } from "./sessionState.ts"
 import { openFor, sealFor, type SuspendedCalls } from "./suspendedCalls.ts"
 import { askThrough } from "./upstream.ts"
 import { askForVisits, fitted } from "./upstreamErrors.ts"
-import { unanswered, type UpstreamPool } from "./upstreamPool.ts"
+import type { UpstreamPool } from "./upstreamPool.ts"
 
 /** Forwards the request that is being served, with these params. */
 export type Send = <P extends Wire.Resumable, R extends Wire.WithMeta>(
@@ -120,7 +120,6 @@ export const make = ({ name, pool, runner, suspended, timeout }: Settings): Send
     const told = `The upstream server ${name} ${what} (${reason._tag})${loss}`
     const error =
       notRun && !loss ? ProtocolError.of("Unavailable", told) : ProtocolError.of("InternalError", told).mayHaveRun()
-    if (!notRun) unanswered.add(error)
     return Effect.andThen(Effect.logWarning(`${name} ${what}: ${message}`), Effect.fail(error))
   }
 

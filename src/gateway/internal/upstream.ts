@@ -20,8 +20,7 @@ import {
   TransportError,
   Wire
 } from "../../index.ts"
-import { type ActiveCall, type Ask, askAmong, askInTurn, audience, nobodyToAsk, takesForms } from "./activeCall.ts"
-import type { Turns } from "./turns.ts"
+import { type ActiveCall, type Ask, askAmong, audience, nobodyToAsk, takesForms } from "./activeCall.ts"
 
 /** How a connection stands. It is `Ready` once its lists have been read, and after `Failed` it is tried again. */
 export type Status =
@@ -64,8 +63,6 @@ export class Upstream {
   session: Connection | undefined
   /** Whether the server has asked for roots when there was nobody to ask, and was told that there are none. */
   lacksRoots = false
-  /** Present if anonymous callers share it. */
-  turns: Turns<ActiveCall> | undefined
   /** Whether a subscriber is the caller that has this connection. Without it, the connection is everyone's. */
   isOwn: ((subscriber: Extension.Subscriber) => boolean) | undefined
   /** Whether a caller may have left state in its session. */
@@ -172,10 +169,7 @@ export class Upstream {
     const asking =
       <P extends object, R>(method: Methods.Request<P, R>, canAnswer: (own: Wire.ClientCapabilities) => unknown) =>
       (params: P): Effect.Effect<R, ProtocolError> =>
-        Effect.suspend(() => {
-          const ask = this.turns ? askInTurn(this.turns) : this.askerFor(canAnswer)
-          return ask?.(method, params) ?? Effect.fail(nobodyToAsk())
-        })
+        Effect.suspend(() => this.askerFor(canAnswer)?.(method, params) ?? Effect.fail(nobodyToAsk()))
     return {
       elicit: takesForms(capabilities) ? asking(Methods.Elicit, takesForms) : undefined,
       visit: elicitation?.url && asking(Methods.Elicit, (own) => own.elicitation?.url),

@@ -6,11 +6,8 @@
  * calls. A caller is a link or a session, or else a verified subject. Anonymous callers that declare the same
  * capabilities cannot be told apart, and are one caller.
  */
-import * as Cause from "effect/Cause"
-import * as Clock from "effect/Clock"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import type * as Exit from "effect/Exit"
 import * as FiberSet from "effect/FiberSet"
 import type * as Scope from "effect/Scope"
 import { type Caller, Extension, type Hooks, ProtocolError, Revision, Transport, type Wire } from "../../index.ts"
@@ -51,6 +48,7 @@ export interface UpstreamPool {
 interface Lease {
   readonly upstream: Upstream
   readonly subject: string | undefined
+  readonly turns: Turns<ActiveCall> | undefined
   /** Counts calls, not time. */
   lastUse: number
 }
@@ -83,16 +81,6 @@ export const hasLastingLink = ({ connection, inExchange, revision }: Hooks.Contr
 const keyWithoutLink = ({ capabilities, identity }: Extension.Subscriber): string =>
   identity ? `subject ${identity.subject}` : `anonymous ${profileOf(capabilities)}`
 
-/** The errors that stand for an answer that never came, as opposed to the upstream's own. */
-export const unanswered: WeakSet<ProtocolError> = new WeakSet()
-
-/** Whether the upstream may still be working on a call that ended so, as after an interruption or a timeout. */
-const wasGivenUp = (exit: Exit.Exit<unknown, unknown>): boolean => {
-  if (exit._tag === "Success") return false
-  const error = Cause.squash(exit.cause)
-  return !(error instanceof ProtocolError) || unanswered.has(error)
-}
-
 export const make: (settings: Settings) => Effect.Effect<UpstreamPool, never, Transport.ClientTransport | Scope.Scope> =
   Effect.fnUntraced(function* ({ capabilities = everything, idleTimeout, maxConnections, onStatus, ...shared }) {
     // A transport that reconnects by itself would keep calls waiting for as long as the upstream is down.
@@ -102,7 +90,6 @@ export const make: (settings: Settings) => Effect.Effect<UpstreamPool, never, Tr
       Transport.ClientTransport,
       { connect }
     )
-    const clock = yield* Clock.Clock
     const stateOf = SessionState.make()
     const leases = new Map<unknown, Lease>()
     let isStateless = false
@@ -145,9 +132,9 @@ export const make: (settings: Settings) => Effect.Effect<UpstreamPool, never, Tr
       const takesPrimary = connection.link.local === true && !isPrimaryLeased
       isPrimaryLeased ||= takesPrimary
       const upstream = takesPrimary ? primary : new Upstream(shared, fork)
-      upstream.turns = isLink || caller.identity ? undefined : new Turns(clock)
+      const turns = isLink || caller.identity ? undefined : new Turns<ActiveCall>()
       upstream.isOwn = (other) => (isLink || leases.has(other.link) ? other.link : keyWithoutLink(other)) === key
-      const lease = { upstream, subject: caller.identity?.subject, lastUse: uses }
+      const lease = { upstream, turns, subject: caller.identity?.subject, lastUse: uses }
       leases.set(key, lease)
       upstream.session = isLink && !revision.stateless ? connection : undefined
       // A subject may call from several programs, each with capabilities of its own.
@@ -181,20 +168,19 @@ export const make: (settings: Settings) => Effect.Effect<UpstreamPool, never, Tr
           presence: listener.presence ?? new Presence(),
           caller: isApart ? call : key,
           capabilities: caller.capabilities,
+          turns: listener.ask && lease?.turns,
           asked: 0
         }
         const enter = Effect.sync(() => upstream.calls.add(active))
-        const { turns } = upstream
-        const leave = (exit: Exit.Exit<A, E>) =>
-          Effect.sync(() => {
-            upstream.calls.delete(active)
-            turns?.leave(active, wasGivenUp(exit))
-            // A question that waits for this call must look for another.
-            active.presence.latch.openUnsafe()
-            if (lease) lease.lastUse = ++uses
-          })
-        const turn = turns ? Effect.suspend(() => turns.enter(active, active.ask !== undefined)) : Effect.void
-        return Effect.onExit(Effect.andThen(enter, work(upstream, turn, lease && stateOf(key))), leave)
+        const leave = Effect.sync(() => {
+          upstream.calls.delete(active)
+          active.turns?.end(active, "Ended")
+          // A question that waits for this call must look for another.
+          active.presence.latch.openUnsafe()
+          if (lease) lease.lastUse = ++uses
+        })
+        const turn = active.turns?.take(active, active.target) ?? Effect.void
+        return Effect.ensuring(Effect.andThen(enter, work(upstream, turn, lease && stateOf(key))), leave)
       })
 
     let usesAtLastCheck = 0
