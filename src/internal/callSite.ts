@@ -11,12 +11,9 @@ export const withoutStacks =
     Reflect.set(Error, "stackTraceLimit", 0)
     try {
       return f(...args)
-    } catch {
-      // One of the functions that it pipes through has thrown, without a stack. It is built again to get one.
     } finally {
       Reflect.set(Error, "stackTraceLimit", limit)
     }
-    return f(...args)
   }
 
 /** Every function that `Effect.fn` makes has this source. It only builds an Effect, and runs no part of the body. */
@@ -26,5 +23,15 @@ const traced = String(Effect.fn(function* () {}))
  * `Effect.fn` records who calls it, which for a handler is always the same line of ours. Where it was defined still
  * shows in every trace. Any other function is left alone, as it may make errors of its own.
  */
-export const withoutCallSite = <Args extends Array<unknown>, A>(f: (...args: Args) => A): ((...args: Args) => A) =>
-  String(f) === traced ? withoutStacks(f) : f
+export const withoutCallSite = <Args extends Array<unknown>, A>(f: (...args: Args) => A): ((...args: Args) => A) => {
+  if (String(f) !== traced) return f
+  const build = withoutStacks(f)
+  return (...args) => {
+    try {
+      return build(...args)
+    } catch {
+      // A function that it pipes through has thrown, without a stack. Building the Effect again gives one.
+      return f(...args)
+    }
+  }
+}
