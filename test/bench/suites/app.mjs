@@ -23,7 +23,7 @@ export default async function () {
   const race = (servers, open, calls) =>
     using(servers, open, async (running) => {
       for (const [index, [title, [makeCall, inFlight]]] of Object.entries(calls).entries()) {
-        await row(title, running, ({ load }) => load(makeCall, inFlight), { warmUps: index === 0 ? 8 : 2, times: 5 })
+        await row(title, running, ({ load }) => load(makeCall, inFlight), { warmUps: index === 0 ? 8 : 5, times: 5 })
       }
     })
 
