@@ -69,3 +69,12 @@ it.live("an entry that a request registers keeps what it was given, and nothing 
     expect([yield* client.call(Which), yield* client.call(Own)]).toEqual(["default", "own"])
   })
 )
+
+it.live("once the handler has ended, middleware has its own services again", () =>
+  Effect.gen(function* () {
+    const seen: Array<string> = []
+    const after = Middleware.wrap((next) => Effect.tap(next, () => Name.useSync((name) => seen.push(name))))
+    const [client] = yield* serveTo([undefined], { features: which.pipe(given("own"), after, given("outer")) })
+    expect([yield* client.call(Which), seen]).toEqual(["own", ["outer"]])
+  })
+)
