@@ -2,7 +2,7 @@
 import { expect, it } from "@effect/vitest"
 import { Context, Deferred, Effect, Fiber, Layer, Schema } from "effect"
 import { Workflow, WorkflowEngine } from "effect/workflow"
-import { Bus, Client, Memory, Server, Tool, Transport } from "mcp-effect"
+import { Bus, Client, Extension, Memory, Server, Tool, Transport } from "mcp-effect"
 import { Gateway } from "mcp-effect/gateway"
 import { Tasks } from "mcp-effect/tasks"
 import { WorkflowTool } from "mcp-effect/workflow"
@@ -62,6 +62,18 @@ it.live.each([1, 2])("the task is cancelled, with %i replicas", (replicas) =>
     yield* giveUp((yield* clientOn(layer)).call(Slow), lost)
     expect(yield* stopped).toBe("stopped")
   }).pipe(Effect.provide(Bus.layer))
+)
+
+it.live("so is the task of a call that its abandoning has overtaken", () =>
+  Effect.gen(function* () {
+    const features = Slow.toLayer(() => Effect.never).pipe(Tasks.enable(), Layer.provide(Tasks.layer()))
+    const { name } = Extension.Abandon
+    const plain = yield* Effect.provide(Client.make({ extensions: [{ id: Tasks.client.id }] }), yield* serve(features))
+    yield* plain.request(Extension.Abandon, { ticket: "early" })
+    const { id } = yield* Tasks.start(plain, Slow, {}, { meta: { [name]: "early" } })
+    const error = yield* Effect.flip(Tasks.attach(plain, Slow, id, { maxTimeout: 3000 }).result)
+    expect(error.message).toContain("was cancelled")
+  })
 )
 
 it.live("so is the task of a start that times out", () =>

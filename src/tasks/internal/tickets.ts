@@ -42,7 +42,6 @@ export interface Tickets {
 }
 
 interface Held {
-  readonly cancel: Effect.Effect<unknown, unknown>
   readonly subject: string | null
   readonly until: number
 }
@@ -57,10 +56,23 @@ export const make: Effect.Effect<Tickets, never, Scope.Scope> = Effect.gen(funct
   const bus = Option.getOrUndefined(yield* Effect.serviceOption(Bus))
   const clock = yield* Clock.Clock
   const fork = yield* FiberSet.makeRuntime()
-  const held = new Map<string, Held>()
+  const held = new Map<string, Held & { readonly cancel: Effect.Effect<unknown, unknown> }>()
+  /** The tickets that came before their calls. They are apart, so that a flood of them pushes out no task's. */
+  const early = new Map<string, Held>()
+
+  /** Drops what has expired or is one too many, and gives the time until which a new entry holds. */
+  const makeRoom = (table: Map<string, Held>): number => {
+    const now = clock.currentTimeMillisUnsafe()
+    for (const [oldest, { until }] of table) {
+      if (until > now && table.size < maxHeld) break
+      table.delete(oldest)
+    }
+    return now + lifetime
+  }
 
   const redeem = (ticket: string, subject: string | null): Effect.Effect<void> | undefined => {
     const found = held.get(ticket)
+    if (found === undefined && ticket.length <= maxLength) early.set(ticket, { subject, until: makeRoom(early) })
     if (found?.subject !== subject) return undefined
     held.delete(ticket)
     return Effect.ignore(found.cancel)
@@ -77,12 +89,10 @@ export const make: Effect.Effect<Tickets, never, Scope.Scope> = Effect.gen(funct
     onAbandon: (call, cancel) => {
       const ticket = (call.params as Wire.WithMeta)._meta?.[key]
       if (!Predicate.isString(ticket) || ticket.length > maxLength || held.has(ticket)) return
-      const now = clock.currentTimeMillisUnsafe()
-      for (const [oldest, { until }] of held) {
-        if (until > now && held.size < maxHeld) break
-        held.delete(oldest)
-      }
-      held.set(ticket, { cancel, subject: subjectOf(call), until: now + lifetime })
+      const subject = subjectOf(call)
+      // The task is yet to be announced, and can be cancelled only then.
+      if (early.get(ticket)?.subject === subject) fork(Effect.andThen(Effect.yieldNow, Effect.ignore(cancel)))
+      else held.set(ticket, { cancel, subject, until: makeRoom(held) })
     },
     route: Extension.onRequest(Extension.Abandon, ({ ticket }, call) => {
       const subject = subjectOf(call)
