@@ -92,6 +92,29 @@ for (const [kind, gateway] of [
   })
 }
 
+test("calls that are sent together are all told of a loss", function* () {
+  const connect = yield* gatewayOf((yield* puppet).mount({ maxConnections: 1 }))
+  const [ada, bob] = [yield* connect(handshake), yield* connect(handshake)]
+  yield* Effect.forEach([ada, bob], count)
+  const lost = expect.stringContaining("state is lost")
+  expect(yield* Effect.forEach([ada, ada, ada], count, { concurrency: 3 })).toEqual([lost, lost, lost])
+  expect(yield* count(ada)).toBe("1")
+})
+
+test("a session that has made no call is not listed the tools of those without a session", function* () {
+  const { mount, sessions } = yield* puppet
+  const connect = yield* httpGatewayOf(mount())
+  const shared = yield* connect({ revision: stateless })
+  yield* count(shared)
+  const changes = yield* Stream.toQueue(yield* shared.subscribe({ lists: ["tools"] }), { capacity: 16 })
+  sessions.at(-1)!.tools = ["count", "shared_only"]
+  sessions.at(-1)!.send({ method: "notifications/tools/list_changed" })
+  yield* Queue.take(changes)
+  const names = (client: Client["Service"]) => Effect.map(client.list("tools"), (all) => all.map(({ name }) => name))
+  expect(yield* names(shared)).toEqual(["count", "shared_only"])
+  expect(yield* names(yield* connect({ revision: handshake }))).toEqual(["count"])
+})
+
 it.effect("an idle upstream session is kept", () =>
   Effect.gen(function* () {
     const client = yield* (yield* gatewayOf((yield* puppet).mount()))(handshake)

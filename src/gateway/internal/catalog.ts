@@ -9,7 +9,7 @@ import * as Option from "effect/Option"
 import * as Scope from "effect/Scope"
 import * as Semaphore from "effect/Semaphore"
 import * as Stream from "effect/Stream"
-import { Call, type Client, Extension, Methods, type Registry, Revision, type Wire } from "../../index.ts"
+import { type Client, Extension, Hooks, Methods, type Registry, Revision, type Wire } from "../../index.ts"
 import { unlisted } from "./entries.ts"
 import * as MirroredList from "./mirroredList.ts"
 import type { Upstream } from "./upstream.ts"
@@ -163,8 +163,9 @@ export const make: (settings: Settings) => Effect.Effect<Catalog, never, Registr
     })
 
     const refresh: Catalog["refresh"] = (list) =>
-      Call.use((call) => {
+      Effect.flatMap(Hooks.control, (call) => {
         const { pool } = forwarding()
+        pool.meet(call)
         return refreshers.get(pool.isStateless() ? pool.primary : pool.of(call.caller))?.get(list) ?? Effect.void
       })
 

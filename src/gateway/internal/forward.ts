@@ -209,7 +209,10 @@ export const make = ({ name, pool, runner, suspended, timeout }: Settings): Send
         // Nobody would read the news of a loss in the answer to a completion.
         const state = method.name === Methods.Complete.name ? undefined : own
         const begin = (client: Client["Service"]): Effect.Effect<R, ProtocolError> => {
-          if (state?.isLost(client.server) && state.forget()) return Effect.fail(lost(name))
+          if (state?.isLost(client.server)) {
+            // Yielding lets the calls that were read together with this one arrive first.
+            return Effect.flatMap(Effect.yieldNow, () => (state.forget(), Effect.fail(lost(name))))
+          }
           const exchanged = exchange(client, method, params, current, state)
           if (state === undefined || upstream.isSessionless?.() || onlyReads.has(method.name)) return exchanged
           return Effect.onExit(exchanged, (exit) => {

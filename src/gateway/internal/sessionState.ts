@@ -28,20 +28,26 @@ type Table = Pick<Map<unknown, WeakRef<ServerDescription>>, "delete" | "get" | "
   set(key: unknown, session: WeakRef<ServerDescription>): unknown
 }
 
-/** Gives the state of the caller with this key, which is a link or a string. */
+/** Gives a call the state of its caller, whose key is a link or a string. */
 export const make = (): ((key: unknown) => SessionState) => {
   const byLink = new WeakMap<object, WeakRef<ServerDescription>>()
   const byName = new Map<unknown, WeakRef<ServerDescription>>()
   return (key) => {
     const table = (Predicate.isString(key) ? byName : byLink) as Table
+    // Calls that came before the caller was told all relied on the old session.
+    const onArrival = table.get(key)
     return {
-      isLost: (session) => table.has(key) && table.get(key)!.deref() !== session,
+      isLost: (session) => {
+        const kept = onArrival ?? table.get(key)
+        return kept !== undefined && kept.deref() !== session
+      },
       keepIn: (session) => {
         if (table.has(key)) return
         table.set(key, new WeakRef(session))
         if (byName.size > maxSubjects) byName.delete(byName.keys().next().value)
       },
-      forget: () => table.delete(key)
+      // State that the caller has set up anew meanwhile stays.
+      forget: () => table.get(key) === (onArrival ?? table.get(key)) && table.delete(key)
     }
   }
 }

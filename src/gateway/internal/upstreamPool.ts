@@ -35,6 +35,8 @@ export interface UpstreamPool {
   readonly primary: Upstream
   /** Whether the upstream was stateless when it last answered. */
   readonly isStateless: () => boolean
+  /** Learns whether this call's link makes it a caller of its own, which the link alone does not tell. */
+  readonly meet: (call: Hooks.Control) => void
   /** The connection whose lists a caller sees. */
   readonly of: (caller: Caller) => Upstream
   /** Runs the work on the caller's connection, which stays open meanwhile. */
@@ -92,6 +94,9 @@ export const make: (settings: Settings) => Effect.Effect<UpstreamPool, never, Tr
     )
     const stateOf = SessionState.make()
     const leases = new Map<unknown, Lease>()
+    const lastingLinks = new WeakSet<Caller["link"]>()
+    const meet: UpstreamPool["meet"] = (call) => void (hasLastingLink(call) && lastingLinks.add(call.connection.link))
+    const keyOf = (who: Extension.Subscriber): unknown => (lastingLinks.has(who.link) ? who.link : keyWithoutLink(who))
     let isStateless = false
     let isPrimaryLeased = false
     let uses = 0
@@ -133,7 +138,7 @@ export const make: (settings: Settings) => Effect.Effect<UpstreamPool, never, Tr
       isPrimaryLeased ||= takesPrimary
       const upstream = takesPrimary ? primary : new Upstream(shared, fork)
       const turns = isLink || caller.identity ? undefined : new Turns<ActiveCall>()
-      upstream.isOwn = (other) => (isLink || leases.has(other.link) ? other.link : keyWithoutLink(other)) === key
+      upstream.isOwn = (other) => keyOf(other) === key
       const lease = { upstream, turns, subject: caller.identity?.subject, lastUse: uses }
       leases.set(key, lease)
       upstream.session = isLink && !revision.stateless ? connection : undefined
@@ -152,6 +157,7 @@ export const make: (settings: Settings) => Effect.Effect<UpstreamPool, never, Tr
     const use = <A, E, R>(call: Hooks.Control, listener: Listener, work: Work<A, E, R>) =>
       Effect.suspend((): Effect.Effect<A, E | ProtocolError, R> => {
         const { caller } = call
+        meet(call)
         const key = hasLastingLink(call) ? caller.link : keyWithoutLink(caller)
         const lease = isStateless ? undefined : (leases.get(key) ?? takeLease(call, key))
         const upstream = isStateless ? primary : lease?.upstream
@@ -190,7 +196,6 @@ export const make: (settings: Settings) => Effect.Effect<UpstreamPool, never, Tr
     })
     if (idleTimeout !== undefined) fork(Effect.forever(Effect.delay(expire, idleTimeout)))
 
-    const of: UpstreamPool["of"] = (caller) =>
-      (leases.get(caller.link) ?? leases.get(keyWithoutLink(caller)))?.upstream ?? primary
-    return { primary, isStateless: () => isStateless, of, use }
+    const of: UpstreamPool["of"] = (caller) => leases.get(keyOf(caller))?.upstream ?? primary
+    return { primary, isStateless: () => isStateless, meet, of, use }
   })
